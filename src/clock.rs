@@ -1,0 +1,78 @@
+//! Wall-clock time, and the trait through which a test replaces it.
+
+use std::ops::{Add, Sub};
+use std::task::Waker;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+/// A moment, in Unix milliseconds. Arithmetic saturates, and rounds durations up to a whole
+/// millisecond so that nothing is due early.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Timestamp(i64);
+
+impl Timestamp {
+    /// The moment `millis` after the start of 1970 in UTC.
+    pub const fn from_millis(millis: i64) -> Self {
+        Self(millis)
+    }
+
+    /// Milliseconds since the start of 1970 in UTC.
+    pub const fn as_millis(self) -> i64 {
+        self.0
+    }
+
+    /// The time from `earlier` to this moment, or zero if `earlier` is later.
+    pub fn since(self, earlier: Self) -> Duration {
+        Duration::from_millis(self.0.saturating_sub(earlier.0).max(0) as u64)
+    }
+}
+
+fn millis_rounded_up(duration: Duration) -> i64 {
+    let fraction = duration.subsec_nanos().div_ceil(1_000_000);
+    let millis = u128::from(duration.as_secs()) * 1000 + u128::from(fraction);
+    i64::try_from(millis).unwrap_or(i64::MAX)
+}
+
+impl Add<Duration> for Timestamp {
+    type Output = Self;
+
+    fn add(self, duration: Duration) -> Self {
+        Self(self.0.saturating_add(millis_rounded_up(duration)))
+    }
+}
+
+impl Sub<Duration> for Timestamp {
+    type Output = Self;
+
+    fn sub(self, duration: Duration) -> Self {
+        Self(self.0.saturating_sub(millis_rounded_up(duration)))
+    }
+}
+
+impl From<SystemTime> for Timestamp {
+    fn from(time: SystemTime) -> Self {
+        match time.duration_since(UNIX_EPOCH) {
+            Ok(after) => Self(i64::try_from(after.as_millis()).unwrap_or(i64::MAX)),
+            Err(before) => Self(0) - before.duration(),
+        }
+    }
+}
+
+/// Where deadlines and timeouts get the time.
+pub trait Clock: Send + Sync + 'static {
+    /// The present moment. It may step backwards.
+    fn now(&self) -> Timestamp;
+
+    /// Asks to be woken the next time the clock is set. A clock that follows real time can
+    /// ignore this, because sleepers also wake when enough real time has passed.
+    fn wake_when_set(&self, _sleeper: &Waker) {}
+}
+
+/// The operating system's wall clock, which is the default.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SystemClock;
+
+impl Clock for SystemClock {
+    fn now(&self) -> Timestamp {
+        SystemTime::now().into()
+    }
+}

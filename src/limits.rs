@@ -1,0 +1,37 @@
+//! Every size limit of the database. A call past one fails at once with
+//! [`ErrorKind::TooLarge`] and changes nothing.
+
+use crate::error::{Error, ErrorKind, Result};
+
+/// The longest key that can be written.
+pub const MAX_KEY_BYTES: usize = 1 << 20;
+
+/// The longest member of a set or sorted set, and the longest field name of a hash.
+pub const MAX_MEMBER_BYTES: usize = 64 << 20;
+
+/// The longest string or hash value.
+pub const MAX_VALUE_BYTES: usize = 512 << 20;
+
+/// The most that one call or transaction can add to the log.
+pub const MAX_COMMIT_BYTES: usize = 2 << 30;
+
+/// The most keys in a database, and the most members or fields under one key.
+pub const MAX_ELEMENTS: usize = 2_000_000_000;
+
+/// The most random draws with repetition in one call. Other replies are bounded by the data.
+pub const MAX_DRAWS: usize = 10_000_000;
+
+/// The most bytes that the draws with repetition of one call can add up to.
+pub const MAX_DRAWN_BYTES: usize = 1 << 30;
+
+/// `what` names the quantity, as in "key length".
+#[inline]
+pub(crate) fn check(what: &'static str, actual: usize, limit: usize) -> Result<()> {
+    if actual <= limit { Ok(()) } else { Err(too_large(what, actual, limit)) }
+}
+
+#[cold]
+fn too_large(what: &str, actual: usize, limit: usize) -> Error {
+    let message = format!("{what} of {actual} is over the limit of {limit}");
+    Error::new(ErrorKind::TooLarge, message)
+}
