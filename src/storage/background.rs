@@ -1,0 +1,124 @@
+//! Storage's two background threads: one syncs each second, and one supplies segments. They are
+//! separate so that a slow sync does not leave the appender without room.
+
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+
+use super::catalog::Catalog;
+use super::log::{Supply, Syncer};
+use crate::error::{Error, Result};
+
+const SYNC_PERIOD: Duration = Duration::from_secs(1);
+
+/// Who does the background work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Background {
+    Threads,
+    /// Nobody, until `Storage::step` is called.
+    Stepped,
+}
+
+/// The parts of storage that the threads use.
+pub(super) struct Shared {
+    pub catalog: Catalog,
+    pub syncer: Arc<Syncer>,
+    pub supply: Arc<Supply>,
+    /// The errors of the latest attempts at each kind of work.
+    sync_error: Mutex<Option<Error>>,
+    supply_error: Mutex<Option<Error>>,
+    stopped: Mutex<bool>,
+    stopping: Condvar,
+}
+
+impl Shared {
+    pub fn new(catalog: Catalog, syncer: Arc<Syncer>, supply: Arc<Supply>) -> Self {
+        let (sync_error, supply_error, stopped, stopping) = Default::default();
+        Self { catalog, syncer, supply, sync_error, supply_error, stopped, stopping }
+    }
+
+    pub fn error(&self) -> Option<Error> {
+        let noted = || self.sync_error.lock().clone().or_else(|| self.supply_error.lock().clone());
+        self.syncer.check().err().or_else(noted)
+    }
+
+    /// Does one piece of work, and returns whether there was any.
+    pub fn step(&self) -> bool {
+        let supplied = self.supply.step(&self.catalog, &self.syncer);
+        note(&self.supply_error, supplied) || note(&self.sync_error, self.syncer.tick())
+    }
+
+    fn sync_each_second(&self) {
+        let mut due = Instant::now() + SYNC_PERIOD;
+        while self.sleep_until(due) {
+            due = Instant::now() + SYNC_PERIOD;
+            note(&self.sync_error, self.syncer.tick());
+        }
+    }
+
+    /// Returns false if stopped.
+    fn sleep_until(&self, due: Instant) -> bool {
+        let mut stopped = self.stopped.lock();
+        self.stopping.wait_while_until(&mut stopped, |stopped| !*stopped, due);
+        !*stopped
+    }
+
+    fn supply_segments(&self) {
+        while self.supply.wait_for_work() {
+            let outcome = self.supply.step(&self.catalog, &self.syncer);
+            let failed = outcome.is_err();
+            note(&self.supply_error, outcome);
+            if failed {
+                self.supply.pause_after_failure();
+            }
+        }
+    }
+}
+
+/// Keeps the error of an attempt at work, if there was one, and returns whether there was.
+fn note(latest: &Mutex<Option<Error>>, outcome: Result<bool>) -> bool {
+    let attempted = !matches!(outcome, Ok(false));
+    if attempted {
+        *latest.lock() = outcome.err();
+    }
+    attempted
+}
+
+/// Stops and joins the threads when dropped.
+pub(super) struct Workers {
+    shared: Arc<Shared>,
+    threads: Vec<JoinHandle<()>>,
+}
+
+impl Workers {
+    pub fn start(shared: &Arc<Shared>, background: Background) -> Result<Option<Self>> {
+        if background == Background::Stepped {
+            return Ok(None);
+        }
+        let mut workers = Self { shared: shared.clone(), threads: Vec::new() };
+        workers.spawn("zsetdb-sync", Shared::sync_each_second)?;
+        workers.spawn("zsetdb-segments", Shared::supply_segments)?;
+        Ok(Some(workers))
+    }
+
+    fn spawn(&mut self, name: &str, work: fn(&Shared)) -> Result<()> {
+        let shared = self.shared.clone();
+        let thread = thread::Builder::new().name(name.into()).spawn(move || work(&shared));
+        let path = self.shared.catalog.dir.path();
+        self.threads.push(thread.map_err(|cause| Error::io("start a thread for", path, cause))?);
+        Ok(())
+    }
+}
+
+impl Drop for Workers {
+    fn drop(&mut self) {
+        *self.shared.stopped.lock() = true;
+        self.shared.stopping.notify_all();
+        self.shared.supply.stop();
+        for thread in self.threads.drain(..) {
+            let _ = thread.join();
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! The log's one writer.
+//!
+//! It never waits for background work. When a commit does not fit and no spare segment is ready,
+//! it makes the present file longer with a plain write.
+
+use std::sync::Arc;
+
+use super::{Segment, Supply, Syncer};
+use crate::error::Result;
+use crate::storage::Seq;
+use crate::storage::data_file::HEADER_BYTES;
+use crate::storage::frame::{self, Cursor};
+
+/// How often the appender leaves its fast path to ask for background work.
+const STRIDE_BYTES: u64 = 256 << 10;
+
+/// How far ahead pages are faulted in. That dirties them, so each sync writes this many zeros.
+const PREFAULT_STRIDES: u64 = 4;
+
+/// The end of the log at some moment: what a snapshot of that moment replaces.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Position {
+    pub(in crate::storage) segment_number: u64,
+    pub(in crate::storage) offset: u64,
+    pub(in crate::storage) seq: Seq,
+    pub(in crate::storage) logged_bytes: u64,
+}
+
+pub(crate) struct Appender {
+    segment: Segment,
+    cursor: Cursor,
+    /// A frame that may end past this takes the slow path. It is never past the mapping's end.
+    fast_until: u64,
+    /// Where background work is next asked for.
+    next_request: u64,
+    /// Whether a failed write may have left bytes at the cursor.
+    has_debris: bool,
+    buffer: Vec<u8>,
+    syncer: Arc<Syncer>,
+    supply: Arc<Supply>,
+}
+
+impl Appender {
+    pub(in crate::storage) fn new(
+        segment: Segment,
+        cursor: Cursor,
+        syncer: Arc<Syncer>,
+        supply: Arc<Supply>,
+    ) -> Self {
+        let next_request = cursor.offset + stride(&supply);
+        let buffer = Vec::new();
+        Self {
+            segment,
+            cursor,
+            fast_until: 0,
+            next_request,
+            has_debris: false,
+            buffer,
+            syncer,
+            supply,
+        }
+    }
+
+    /// Adds a commit, which from then on survives the death of the process. The payload is not
+    /// empty and at most `MAX_COMMIT_BYTES` long. A failure leaves the log as it was.
+    #[inline]
+    pub fn append(&mut self, payload: &[u8]) -> Result<Seq> {
+        let fits = self.cursor.offset + frame::max_len(payload) <= self.fast_until;
+        if fits && self.try_copy(payload) {
+            Ok(self.cursor.count)
+        } else {
+            self.append_slowly(payload)
+        }
+    }
+
+    /// The last commit appended, or 0 if there has never been one.
+    #[inline]
+    pub fn last_seq(&self) -> Seq {
+        self.cursor.count
+    }
+
+    /// The position for a snapshot of the present state. It moves to a new segment if one is
+    /// ready, so that the snapshot frees the whole of this one.
+    pub fn begin_snapshot(&mut self) -> Position {
+        self.rotate();
+        self.position()
+    }
+
+    /// The position for a backup of the present state.
+    pub fn position(&self) -> Position {
+        Position {
+            segment_number: self.segment.id.number,
+            offset: self.cursor.offset,
+            seq: self.cursor.count,
+            logged_bytes: self.syncer.logged_bytes(),
+        }
+    }
+
+    /// Appends through the mapping, which has room, unless a plain write is called for.
+    #[inline]
+    fn try_copy(&mut self, payload: &[u8]) -> bool {
+        let Some(mapping) = &mut self.segment.mapping else { return false };
+        if !self.syncer.may_map(self.cursor.count + 1) {
+            return false;
+        }
+        let frame = self.cursor.frame(payload);
+        mapping.write(self.cursor.offset, frame.head(), payload, frame.checksum);
+        self.cursor.advance(frame.len());
+        self.syncer.note_append(self.cursor.count, frame.len());
+        true
+    }
+
+    #[inline(never)]
+    fn append_slowly(&mut self, payload: &[u8]) -> Result<Seq> {
+        self.syncer.check()?;
+        self.clear_debris()?;
+        let fits = |log: &Self| log.cursor.offset + frame::max_len(payload) <= log.segment.capacity;
+        if !fits(self) {
+            self.rotate();
+        }
+        if self.cursor.offset + frame::max_len(payload) > self.next_request {
+            self.request_work();
+        }
+        self.fast_until = self.next_request.min(self.segment.capacity);
+        if !(fits(self) && self.try_copy(payload)) {
+            self.write(payload)?;
+        }
+        Ok(self.cursor.count)
+    }
+
+    fn write(&mut self, payload: &[u8]) -> Result<()> {
+        let start = self.cursor.offset;
+        if let Err(cause) = self.cursor.write(&*self.segment.file.file, payload, &mut self.buffer) {
+            // Clearing the debris cuts off the reserved room too, so the mapping is out of use.
+            (self.has_debris, self.segment.capacity, self.fast_until) = (true, start, 0);
+            let _ = self.clear_debris();
+            self.supply.request(None);
+            return Err(self.segment.file.error("write to", cause));
+        }
+        self.syncer.note_append(self.cursor.count, self.cursor.offset - start);
+        Ok(())
+    }
+
+    /// Debris is never a valid frame, but it takes up room, and could complete a later write
+    /// that also falls short.
+    fn clear_debris(&mut self) -> Result<()> {
+        if self.has_debris {
+            self.segment.file.truncate(self.cursor.offset)?;
+            self.has_debris = false;
+        }
+        Ok(())
+    }
+
+    fn request_work(&mut self) {
+        let (offset, stride) = (self.cursor.offset, stride(&self.supply));
+        let copying = self.segment.mapping.is_some() && self.syncer.may_map(self.cursor.count + 1);
+        let ahead = offset..offset + PREFAULT_STRIDES * stride;
+        self.supply.request(copying.then(|| (self.segment.file.clone(), ahead)));
+        self.next_request = offset + stride;
+    }
+
+    /// Moves to the spare segment, if it is ready and the present one has been used.
+    fn rotate(&mut self) {
+        if self.cursor.offset == HEADER_BYTES {
+            return;
+        }
+        let Some(next) = self.supply.take_spare() else { return };
+        let end = self.cursor.offset;
+        self.syncer.note_finished(self.segment.id.number, end, Some(next.file.clone()));
+        self.cursor = next.id.first_frame(self.cursor.count);
+        (self.fast_until, self.next_request, self.has_debris) = (0, 0, false);
+        self.supply.retire(std::mem::replace(&mut self.segment, next), end);
+    }
+
+    /// Ends the log.
+    pub(in crate::storage) fn finish(self) {
+        self.syncer.note_finished(self.segment.id.number, self.cursor.offset, None);
+        self.segment.trim(self.cursor.offset);
+    }
+}
+
+fn stride(supply: &Supply) -> u64 {
+    STRIDE_BYTES.min(supply.policy.max_bytes / 4)
+}

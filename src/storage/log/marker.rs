@@ -1,0 +1,48 @@
+//! The sync marker, which records how far the log is known to be on the disk. Recovery takes
+//! damage up to there for corruption, and damage beyond it for a torn tail.
+//!
+//! It is a file of its own, rewritten after every sync of the log, so it needs neither the data
+//! lock nor a second page in the log's fsync. It only ever lags, and if it is lost or torn the
+//! manifest's older figure stands in.
+
+use crate::error::Result;
+use crate::storage::Seq;
+use crate::storage::directory::{Directory, NamedFile};
+use crate::storage::fs::Access;
+use crate::storage::record::{Fields, Magic, RecordWriter};
+
+pub(in crate::storage) const NAME: &str = "SYNCED";
+const MAGIC: &Magic = b"zsetdb:Y";
+const BYTES: u64 = 32;
+
+pub(in crate::storage) struct Marker {
+    file: NamedFile,
+    database_id: u64,
+}
+
+impl Marker {
+    /// Opens the marker of a directory that holds `names`, keeping what it says.
+    pub fn open(dir: &Directory, names: &[String], database_id: u64) -> Result<Self> {
+        let exists = names.iter().any(|name| name == NAME);
+        let file = if exists { dir.open_file(NAME, Access::Write) } else { dir.create_file(NAME) }?;
+        Ok(Self { file, database_id })
+    }
+
+    pub fn write(&self, synced: Seq) -> Result<()> {
+        self.file.write_at(0, &RecordWriter::new(MAGIC, self.database_id).u64(synced).finish())
+    }
+
+    pub fn sync(&self) -> Result<()> {
+        self.file.sync()
+    }
+}
+
+/// The commit that the marker records, or 0 if there is no valid one.
+pub(in crate::storage) fn read(dir: &Directory, names: &[String], database_id: u64) -> Result<Seq> {
+    if !names.iter().any(|name| name == NAME) {
+        return Ok(0);
+    }
+    let bytes = dir.open_file(NAME, Access::Read)?.read(0, BYTES)?;
+    let record = Fields::of_record(MAGIC, &bytes).ok().filter(|(id, _)| *id == database_id);
+    Ok(record.and_then(|(_, mut fields)| fields.u64()).unwrap_or(0))
+}

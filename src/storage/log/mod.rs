@@ -1,0 +1,16 @@
+//! The log: a chain of segment files with one frame for each commit.
+//!
+//! The [`Appender`] writes frames, [`Syncer`] makes them durable, and [`Supply`] keeps the
+//! appender in fresh segments so that it never has to make a file itself.
+
+mod appender;
+pub(super) mod marker;
+mod segment;
+mod supply;
+mod syncer;
+
+pub(crate) use appender::{Appender, Position};
+pub use segment::AppendPath;
+pub(super) use segment::{Segment, SegmentPolicy};
+pub(super) use supply::Supply;
+pub(super) use syncer::Syncer;

@@ -1,0 +1,243 @@
+//! Group commit. One waiter at a time leads: it syncs everything appended so far, wakes the
+//! waiters that this covers, and wakes one of the rest to lead next.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::thread::{self, Thread};
+
+use parking_lot::{Mutex, MutexGuard};
+
+use super::marker::Marker;
+use crate::clock::{Clock, Timestamp};
+use crate::error::{Error, ErrorKind, Result};
+use crate::storage::Seq;
+use crate::storage::directory::NamedFile;
+use crate::storage::manifest::Manifest;
+
+/// For this many commits after one that was waited for, more waiting is expected. Such commits
+/// use plain writes, since each sync makes a mapped page fault again and writes its whole folio.
+const WAITING_STREAK: u64 = 128;
+
+pub(in crate::storage) struct Syncer {
+    appended: AtomicU64,
+    /// Since opening.
+    logged_bytes: AtomicU64,
+    /// Commits up to this one stay off the mapped path. All do after a failed sync.
+    unmapped_through: AtomicU64,
+    sync_wanted: AtomicBool,
+    durable: AtomicU64,
+    /// The marker is on the disk with this commit or a later one.
+    marked: AtomicU64,
+    clock: Arc<dyn Clock>,
+    /// Never held across I/O.
+    state: Mutex<State>,
+}
+
+struct State {
+    /// `None` once closed.
+    files: Option<Files>,
+    /// The numbers and ends of the segments that the appender has left, oldest first, until a
+    /// manifest has sealed them.
+    finished: Vec<Finished>,
+    has_leader: bool,
+    waiters: Vec<(Seq, Thread)>,
+    failure: Option<Error>,
+    last_sync: Option<Timestamp>,
+}
+
+#[derive(Clone)]
+struct Files {
+    /// Segments that the appender has left since the last sync began.
+    left: Vec<Arc<NamedFile>>,
+    active: Arc<NamedFile>,
+    marker: Arc<Marker>,
+}
+
+struct Finished {
+    number: u64,
+    end: u64,
+    last: Seq,
+}
+
+impl Syncer {
+    pub fn new(active: Arc<NamedFile>, marker: Marker, last: Seq, clock: Arc<dyn Clock>) -> Self {
+        let state = State {
+            files: Some(Files { left: Vec::new(), active, marker: Arc::new(marker) }),
+            finished: Vec::new(),
+            has_leader: false,
+            waiters: Vec::new(),
+            failure: None,
+            last_sync: None,
+        };
+        Self {
+            appended: last.into(),
+            logged_bytes: 0.into(),
+            unmapped_through: 0.into(),
+            sync_wanted: false.into(),
+            durable: last.into(),
+            marked: last.into(),
+            clock,
+            state: Mutex::new(state),
+        }
+    }
+
+    /// Only the appender calls this.
+    #[inline]
+    pub fn note_append(&self, seq: Seq, frame_bytes: u64) {
+        self.logged_bytes.store(self.logged_bytes() + frame_bytes, Relaxed);
+        self.appended.store(seq, Release);
+    }
+
+    /// The appender has finished a segment. It calls this before it writes to `next`.
+    pub fn note_finished(&self, number: u64, end: u64, next: Option<Arc<NamedFile>>) {
+        let mut state = self.state.lock();
+        state.finished.push(Finished { number, end, last: self.appended.load(Relaxed) });
+        if let (Some(files), Some(next)) = (&mut state.files, next) {
+            files.left.push(std::mem::replace(&mut files.active, next));
+        }
+        // Under `Never` too, or the descriptors of unsynced segments would pile up.
+        self.sync_soon();
+    }
+
+    #[inline]
+    pub fn may_map(&self, seq: Seq) -> bool {
+        seq > self.unmapped_through.load(Relaxed)
+    }
+
+    #[inline]
+    pub fn logged_bytes(&self) -> u64 {
+        self.logged_bytes.load(Relaxed)
+    }
+
+    #[inline]
+    pub fn is_durable(&self, seq: Seq) -> bool {
+        seq <= self.durable.load(Acquire)
+    }
+
+    #[inline]
+    pub fn sync_soon(&self) {
+        self.sync_wanted.store(true, Release);
+    }
+
+    pub fn last_sync(&self) -> Option<Timestamp> {
+        self.state.lock().last_sync
+    }
+
+    /// Fails if a sync has failed.
+    pub fn check(&self) -> Result<()> {
+        if self.unmapped_through.load(Relaxed) != Seq::MAX {
+            return Ok(());
+        }
+        self.state.lock().failure.clone().map_or(Ok(()), Err)
+    }
+
+    /// `sync_through` for a writer, which is likely to do the same again.
+    pub fn wait_durable(&self, seq: Seq) -> Result<()> {
+        if self.is_durable(seq) {
+            return Ok(());
+        }
+        self.unmapped_through.fetch_max(seq + WAITING_STREAK, Relaxed);
+        self.sync_through(seq)
+    }
+
+    /// Returns once the commit `seq`, which has been appended, is on the disk.
+    pub fn sync_through(&self, seq: Seq) -> Result<()> {
+        debug_assert!(seq <= self.appended.load(Relaxed));
+        while !self.is_durable(seq) {
+            let mut state = self.state.lock();
+            if self.is_durable(seq) {
+                break;
+            } else if let Some(failure) = &state.failure {
+                return Err(failure.clone());
+            } else if !state.has_leader {
+                return self.lead(state);
+            }
+            state.waiters.push((seq, thread::current()));
+            drop(state);
+            // After a spurious wake-up the thread is listed twice, which costs it another one.
+            thread::park();
+        }
+        Ok(())
+    }
+
+    fn lead(&self, mut state: MutexGuard<'_, State>) -> Result<()> {
+        let files = state.files.as_mut().ok_or_else(Error::closed)?;
+        let files = Files { left: std::mem::take(&mut files.left), ..files.clone() };
+        // Read under the lock, so that every commit up to it is in one of `files`.
+        let target = self.appended.load(Acquire);
+        state.has_leader = true;
+        drop(state);
+
+        let synced = files.left.iter().chain([&files.active]).try_for_each(|file| file.sync());
+        let synced = synced.map_err(|cause| outcome_unknown(&cause));
+        if synced.is_ok() {
+            // The commits are safe without it. `tick` writes it again and reports a failure.
+            let _ = files.marker.write(target);
+        }
+        let now = self.clock.now();
+
+        let mut state = self.state.lock();
+        state.has_leader = false;
+        let mut woken = std::mem::take(&mut state.waiters);
+        match &synced {
+            Ok(()) => {
+                self.durable.store(target, Release);
+                state.last_sync = Some(now);
+                state.waiters.extend(woken.extract_if(.., |(seq, _)| *seq > target));
+                woken.extend(state.waiters.pop());
+            }
+            Err(failure) => {
+                state.failure = Some(failure.clone());
+                self.unmapped_through.store(Seq::MAX, Relaxed);
+            }
+        }
+        drop(state);
+        woken.iter().for_each(|(_, thread)| thread.unpark());
+        synced
+    }
+
+    /// The once-a-second work: the sync that was asked for, then the marker's own. Returns
+    /// whether there was any.
+    pub fn tick(&self) -> Result<bool> {
+        let wanted = self.sync_wanted.swap(false, Acquire);
+        if wanted {
+            self.sync_through(self.appended.load(Acquire))?;
+        }
+        let durable = self.durable.load(Acquire);
+        if self.marked.swap(durable, Relaxed) == durable {
+            return Ok(wanted);
+        }
+        let marker = self.state.lock().files.as_ref().map(|files| files.marker.clone());
+        let marker = marker.ok_or_else(Error::closed)?;
+        marker.write(durable)?;
+        marker.sync().map(|()| true)
+    }
+
+    /// Notes in a manifest how far the log is synced, and seals the finished segments up to there.
+    pub fn record_progress(&self, manifest: &mut Manifest) {
+        let mut state = self.state.lock();
+        manifest.synced = self.durable.load(Acquire);
+        state.finished.retain(|finished| {
+            let mut newest_first = manifest.segments.iter_mut().rev();
+            let entry = newest_first.find(|entry| entry.id.number == finished.number);
+            let Some(entry) = entry.filter(|entry| entry.end.is_none()) else { return false };
+            entry.end = (finished.last <= manifest.synced).then_some(finished.end);
+            // Kept until it is seen sealed, because publishing this manifest may fail.
+            true
+        });
+    }
+
+    /// Closes the files.
+    pub fn release(&self) {
+        self.state.lock().files = None;
+    }
+}
+
+fn outcome_unknown(cause: &Error) -> Error {
+    let message = format!(
+        "{cause}; whether recent writes reached the disk is unknown, and writes are refused \
+         until the database is reopened"
+    );
+    Error::new(ErrorKind::SyncFailed, message)
+}

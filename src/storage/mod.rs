@@ -1,0 +1,144 @@
+//! The disk: a log of commits and a snapshot of the state before them. Both are opaque bytes
+//! here; `docs/format.md` gives the files' layout.
+//!
+//! ```text
+//! let (storage, mut appender, recovery) =
+//!     Storage::open(Arc::new(OsFs), dir, Options::default(), &random, &mut replay)?;
+//!
+//! let seq = appender.append(payload)?;         // under the data lock
+//! storage.wait_durable(seq)?;                  // Always: after releasing the lock
+//! storage.sync_soon();                         // EverySecond
+//!
+//! let position = appender.begin_snapshot();    // under the data lock
+//! let mut writer = storage.snapshot_writer(position)?;     // or backup_writer
+//! writer.write_chunk(chunk)?;
+//! writer.publish()?;
+//!
+//! storage.close(appender)?;
+//! ```
+
+mod background;
+mod catalog;
+mod data_file;
+mod directory;
+mod frame;
+pub(crate) mod fs;
+mod log;
+mod manifest;
+mod new_database;
+mod open;
+mod record;
+mod recovery;
+mod salvage;
+mod snapshot;
+mod snapshot_writer;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use parking_lot::Mutex;
+
+pub(crate) use background::Background;
+use background::{Shared, Workers};
+pub(crate) use directory::IfMissing;
+pub(crate) use fs::{Fs, OsFs};
+pub use log::AppendPath;
+pub(crate) use log::{Appender, Position};
+pub(crate) use open::Options;
+pub(crate) use recovery::Replay;
+pub use recovery::{Recovery, TornTail};
+pub use salvage::CheckReport;
+pub(crate) use salvage::{check, repair};
+pub(crate) use snapshot_writer::SnapshotWriter;
+
+use crate::clock::Timestamp;
+use crate::error::{Error, Result};
+
+/// A commit's number. The first is 1.
+pub(crate) type Seq = u64;
+
+/// The part of an open database's storage that is used outside the data lock. Dropping it
+/// without `close` leaves the files as a kill would.
+pub(crate) struct Storage {
+    workers: Mutex<Option<Workers>>,
+    shared: Arc<Shared>,
+    /// The size of the log that was replayed on opening.
+    recovered_bytes: u64,
+    /// How much of that, and of what was logged since, snapshots have replaced.
+    replaced_bytes: AtomicU64,
+    snapshot_bytes: AtomicU64,
+}
+
+impl Storage {
+    /// Returns once the commit is on the disk. Waiters share their syncs.
+    pub fn wait_durable(&self, seq: Seq) -> Result<()> {
+        self.shared.syncer.wait_durable(seq)
+    }
+
+    #[inline]
+    pub fn is_durable(&self, seq: Seq) -> bool {
+        self.shared.syncer.is_durable(seq)
+    }
+
+    /// Has the next once-a-second sync cover what has been appended.
+    #[inline]
+    pub fn sync_soon(&self) {
+        self.shared.syncer.sync_soon();
+    }
+
+    /// The size of the commits since the snapshot.
+    #[inline]
+    pub fn log_bytes(&self) -> u64 {
+        let total = self.recovered_bytes + self.shared.syncer.logged_bytes();
+        total.saturating_sub(self.replaced_bytes.load(Relaxed))
+    }
+
+    /// The size of the snapshot, or 0 if there is none.
+    #[inline]
+    pub fn snapshot_bytes(&self) -> u64 {
+        self.snapshot_bytes.load(Relaxed)
+    }
+
+    /// When the log was last synced since opening.
+    pub fn last_sync(&self) -> Option<Timestamp> {
+        self.shared.syncer.last_sync()
+    }
+
+    /// A failed sync of the log, or else the error of background work that has not succeeded since.
+    pub fn background_error(&self) -> Option<Error> {
+        self.shared.error()
+    }
+
+    /// Does one piece of background work, as if its time had come, and returns whether there was
+    /// any. Once it returns false, every commit before a `sync_soon` is durable or a sync failed.
+    pub fn step(&self) -> bool {
+        self.shared.step()
+    }
+
+    /// Syncs and seals the log. The directory is unlocked even if that fails.
+    pub fn close(&self, appender: Appender) -> Result<()> {
+        *self.workers.lock() = None;
+        let Shared { catalog, syncer, supply, .. } = &*self.shared;
+        let synced = syncer.sync_through(appender.last_seq());
+        // The unused room goes first, as the manifest may need it on a full disk.
+        appender.finish();
+        supply.release();
+        syncer.release();
+        let sealed = synced.and_then(|()| {
+            catalog.update(None, |manifest| {
+                syncer.record_progress(manifest);
+                manifest
+                    .segments
+                    .retain(|segment| segment.end.is_some_and(|end| end > segment.start));
+            })
+        });
+        if sealed.is_ok() {
+            catalog.dir.discard(log::marker::NAME);
+        }
+        catalog.close();
+        sealed
+    }
+}

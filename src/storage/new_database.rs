@@ -1,0 +1,62 @@
+//! A closed database being written to an empty directory, by a backup or a repair.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::data_file::{DataFile, Kind};
+use super::directory::{Directory, NamedFile};
+use super::fs::{Access, Fs};
+use super::manifest::{self, Manifest};
+use crate::error::{Error, Result};
+use crate::random::Random;
+
+/// Removes what it wrote if it is dropped unpublished. The manifest comes last, so what a crash
+/// leaves behind does not open.
+pub(super) struct NewDatabase {
+    pub manifest: Manifest,
+    dir: Directory,
+    random: Random,
+    /// `None` once published.
+    created: Option<Vec<String>>,
+}
+
+impl NewDatabase {
+    pub fn create(fs: Arc<dyn Fs>, path: &Path, random: &Random) -> Result<Self> {
+        let dir = Directory::create(fs, path)?;
+        let (manifest, random) = (Manifest::empty(random.u64()), Random::from_seed(random.u64()));
+        let new = Self { manifest, dir, random, created: Some(Vec::new()) };
+        new.dir.lock(Access::Write, Duration::ZERO)?;
+        if let Some(name) = new.dir.names()?.first() {
+            let path = new.dir.path().display();
+            return Err(Error::invalid(format!("{path} is not empty: it holds {name:?}")));
+        }
+        Ok(new)
+    }
+
+    pub fn create_file(&mut self, kind: Kind) -> Result<(DataFile, NamedFile)> {
+        let id = self.manifest.allocate(kind, self.random.u64() as u32);
+        self.created.get_or_insert_default().push(id.name());
+        Ok((id, self.dir.create_data_file(&id)?))
+    }
+
+    /// The files must be synced, and named in `manifest`.
+    pub fn publish(mut self) -> Result<()> {
+        let names = [manifest::STAGED_NAME, manifest::NAME].map(String::from);
+        self.created.get_or_insert_default().extend(names);
+        self.dir.sync_ancestors()?;
+        self.dir.sync()?;
+        self.manifest.publish(&self.dir)?;
+        self.created = None;
+        Ok(())
+    }
+}
+
+impl Drop for NewDatabase {
+    fn drop(&mut self) {
+        if let Some(created) = &self.created {
+            created.iter().rev().for_each(|name| self.dir.discard(name));
+            self.dir.discard_if_new();
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! Opening: recover, make what was recovered durable, and get a segment ready for appending.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::Storage;
+use super::background::{Background, Shared, Workers};
+use super::catalog::Catalog;
+use super::directory::{Directory, IfMissing};
+use super::frame::Cursor;
+use super::fs::{Access, Fs};
+use super::log::marker::Marker;
+use super::log::{AppendPath, Appender, Segment, SegmentPolicy, Supply, Syncer};
+use super::manifest::{Manifest, SegmentEntry};
+use super::recovery::{Extent, Reading, Recovery, Replay, Scan};
+use crate::clock::{Clock, SystemClock};
+use crate::error::Result;
+use crate::random::Random;
+
+const REWRITE_BLOCK_BYTES: u64 = 1 << 20;
+
+#[derive(Clone)]
+pub(crate) struct Options {
+    pub if_missing: IfMissing,
+    /// How long to wait for the directory's lock.
+    pub lock_wait: Duration,
+    pub append_path: AppendPath,
+    /// The size that segments grow to as the log gets busy.
+    pub segment_bytes: u64,
+    pub background: Background,
+    /// Only dates the last sync.
+    pub clock: Arc<dyn Clock>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            if_missing: IfMissing::Create,
+            lock_wait: Duration::ZERO,
+            append_path: AppendPath::Automatic,
+            segment_bytes: 32 << 20,
+            background: Background::Threads,
+            clock: Arc::new(SystemClock),
+        }
+    }
+}
+
+impl Storage {
+    /// Locks the directory and feeds what it holds to `replay`. No file changes unless all of
+    /// that succeeds.
+    pub fn open(
+        fs: Arc<dyn Fs>,
+        path: &Path,
+        options: Options,
+        random: &Random,
+        replay: &mut impl Replay,
+    ) -> Result<(Arc<Self>, Appender, Recovery)> {
+        let dir = Arc::new(match options.if_missing {
+            IfMissing::Create => Directory::create(fs, path)?,
+            IfMissing::Fail => Directory::existing(fs, path)?,
+        });
+        dir.lock(Access::Write, options.lock_wait)?;
+        let started = Instant::now();
+        let names = dir.names()?;
+        let (manifest, created) = match (Manifest::read(&dir, &names)?, options.if_missing) {
+            (Some(manifest), _) => (manifest, false),
+            (None, IfMissing::Create) => (create_empty(&dir, random)?, true),
+            (None, IfMissing::Fail) => return Err(dir.no_database()),
+        };
+        let mut scan = Scan::new(&dir, &manifest, Reading::Mapped);
+        scan.run(&names, replay)?;
+
+        let marker = Marker::open(&dir, &names, manifest.database_id)?;
+        let catalog = take_over(&dir, &manifest, &scan, &names, random)?;
+        let policy =
+            SegmentPolicy { append_path: options.append_path, max_bytes: options.segment_bytes };
+        let (segment, cursor) = continue_log(&catalog, &scan, policy)?;
+
+        let syncer = Arc::new(Syncer::new(segment.file.clone(), marker, scan.last, options.clock));
+        let supply = Arc::new(Supply::new(policy));
+        let appender = Appender::new(segment, cursor, syncer.clone(), supply.clone());
+        let shared = Arc::new(Shared::new(catalog, syncer, supply));
+        let recovery = scan.report();
+        let storage = Arc::new(Self {
+            workers: Mutex::new(Workers::start(&shared, options.background)?),
+            shared,
+            recovered_bytes: recovery.log_bytes,
+            replaced_bytes: 0.into(),
+            snapshot_bytes: recovery.snapshot_bytes.into(),
+        });
+        Ok((storage, appender, Recovery { created, elapsed: started.elapsed(), ..recovery }))
+    }
+}
+
+/// The manifest comes before any other file, so files without one are always damage.
+fn create_empty(dir: &Directory, random: &Random) -> Result<Manifest> {
+    dir.sync_ancestors()?;
+    let manifest = Manifest::empty(random.u64());
+    manifest.publish(dir)?;
+    Ok(manifest)
+}
+
+/// Tidies up after a crash, and starts the catalog.
+fn take_over(
+    dir: &Arc<Directory>,
+    manifest: &Manifest,
+    scan: &Scan<'_>,
+    names: &[String],
+    random: &Random,
+) -> Result<Catalog> {
+    for extent in scan.extents.iter().filter(|extent| extent.entry.end.is_none()) {
+        make_durable(dir, extent)?;
+    }
+    let mut strays = scan.strays(names).peekable();
+    if strays.peek().is_some() {
+        // Strays go first, as they may be what fills the disk. A process that was killed may not
+        // have synced the manifest that stopped naming them.
+        dir.sync()?;
+        strays.for_each(|(name, _)| dir.discard(name));
+    }
+    Ok(Catalog::new(dir.clone(), Random::from_seed(random.u64()), manifest.clone()))
+}
+
+/// Cuts a segment after its last whole commit, and syncs it.
+fn make_durable(dir: &Directory, extent: &Extent) -> Result<()> {
+    let file = dir.open_file(&extent.entry.id.name(), Access::Write)?;
+    file.truncate(extent.end)?;
+    // After a failed fsync Linux marks the pages clean: they can be read, but a sync skips them
+    // unless they are written again.
+    for offset in (extent.synced_end..extent.end).step_by(REWRITE_BLOCK_BYTES as usize) {
+        file.write_at(offset, &file.read(offset, REWRITE_BLOCK_BYTES)?)?;
+    }
+    file.sync()
+}
+
+/// Publishes a manifest whose last segment is open for appending, and returns that segment.
+fn continue_log(
+    catalog: &Catalog,
+    scan: &Scan<'_>,
+    policy: SegmentPolicy,
+) -> Result<(Segment, Cursor)> {
+    let used = scan.extents.iter().filter(|extent| extent.end > extent.entry.start);
+    let sealed = used.map(|extent| SegmentEntry { end: Some(extent.end), ..extent.entry });
+    let mut segments: Vec<_> = sealed.collect();
+    let room = policy.room_after(0);
+    // Going on in the last segment keeps short runs from piling up files. After a torn tail only
+    // a new salt makes sure that no dropped frame is ever valid again.
+    let resumable = segments.last_mut().filter(|_| scan.torn_tail.is_none());
+    let unsealed = resumable
+        .and_then(|entry| Some((entry.id, entry.end.take_if(|end| *end < policy.max_bytes)?)));
+    let (segment, cursor, added) = match unsealed {
+        Some((id, end)) => {
+            let file = catalog.dir.open_file(&id.name(), Access::Write)?;
+            file.truncate(end)?;
+            let segment = Segment::resume(id, file, end, room, policy.append_path)?;
+            (segment, Cursor { offset: end, ..id.first_frame(scan.last) }, None)
+        }
+        None => {
+            let segment = Segment::create(catalog, room, policy.append_path)?;
+            let id = segment.id;
+            segments.push(SegmentEntry::new(id));
+            (segment, id.first_frame(scan.last), Some(id))
+        }
+    };
+    catalog
+        .update(added, |manifest| (manifest.segments, manifest.synced) = (segments, scan.last))?;
+    Ok((segment, cursor))
+}

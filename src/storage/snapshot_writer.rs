@@ -1,0 +1,105 @@
+//! Writing a snapshot, either to replace the start of the log or as a backup.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::Storage;
+use super::data_file::Kind;
+use super::fs::Fs;
+use super::log::Position;
+use super::manifest::SnapshotEntry;
+use super::new_database::NewDatabase;
+use super::snapshot::SnapshotFile;
+use crate::error::{Error, Result};
+use crate::random::Random;
+
+/// Deletes its file if it is dropped unpublished.
+pub(crate) struct SnapshotWriter {
+    file: SnapshotFile,
+    position: Position,
+    /// `None` once publishing has taken charge of the file.
+    target: Option<Target>,
+}
+
+enum Target {
+    Live(Arc<Storage>),
+    Backup(NewDatabase),
+}
+
+impl Storage {
+    /// Starts the snapshot of the state at `position`. Snapshots must be published in the order
+    /// of their positions.
+    pub fn snapshot_writer(self: &Arc<Self>, position: Position) -> Result<SnapshotWriter> {
+        let (id, file) = self.shared.catalog.create(Kind::Snapshot)?;
+        let target = Some(Target::Live(self.clone()));
+        Ok(SnapshotWriter { file: SnapshotFile::new(id, file), position, target })
+    }
+
+    /// Starts a copy of the state at `position` in `dir`, which must be missing or empty.
+    pub fn backup_writer(&self, position: Position, dir: &Path) -> Result<SnapshotWriter> {
+        let catalog = &self.shared.catalog;
+        SnapshotWriter::backup(
+            NewDatabase::create(catalog.dir.fs().clone(), dir, &catalog.random)?,
+            position,
+        )
+    }
+
+    fn publish_snapshot(&self, entry: SnapshotEntry, position: Position) -> Result<()> {
+        self.shared.catalog.update(Some(entry.id), |manifest| {
+            debug_assert!(manifest.base <= position.seq);
+            self.shared.syncer.record_progress(manifest);
+            (manifest.snapshot, manifest.base) = (Some(entry), position.seq);
+            manifest.segments.retain(|segment| segment.id.number >= position.segment_number);
+            if let Some(first) = manifest.segments.first_mut() {
+                first.start = position.offset;
+            }
+        })?;
+        self.snapshot_bytes.store(entry.bytes, Relaxed);
+        self.replaced_bytes.store(self.recovered_bytes + position.logged_bytes, Relaxed);
+        Ok(())
+    }
+}
+
+impl SnapshotWriter {
+    /// Starts a new database in `dir` from a state that has no log, such as one in memory.
+    pub fn for_new_database(fs: Arc<dyn Fs>, dir: &Path, random: &Random) -> Result<Self> {
+        Self::backup(NewDatabase::create(fs, dir, random)?, Position::default())
+    }
+
+    fn backup(mut new: NewDatabase, position: Position) -> Result<Self> {
+        let (id, file) = new.create_file(Kind::Snapshot)?;
+        let position = Position { seq: position.seq, ..Position::default() };
+        Ok(Self { file: SnapshotFile::new(id, file), position, target: Some(Target::Backup(new)) })
+    }
+
+    /// Adds a chunk, which `Replay::snapshot_chunk` will get back whole. An empty one is skipped.
+    pub fn write_chunk(&mut self, chunk: &[u8]) -> Result<()> {
+        self.file.write_chunk(chunk)
+    }
+
+    /// Makes the snapshot durable and current, then deletes the files that it replaces.
+    pub fn publish(mut self) -> Result<()> {
+        let entry = self.file.finish(self.position)?;
+        if let Some(Target::Live(storage)) = &self.target {
+            // Otherwise a power cut could leave the log shorter than the place where it goes on.
+            storage.shared.syncer.sync_through(self.position.seq)?;
+        }
+        match self.target.take().ok_or_else(Error::closed)? {
+            Target::Live(storage) => storage.publish_snapshot(entry, self.position),
+            Target::Backup(mut new) => {
+                new.manifest.snapshot = Some(entry);
+                (new.manifest.base, new.manifest.synced) = (self.position.seq, self.position.seq);
+                new.publish()
+            }
+        }
+    }
+}
+
+impl Drop for SnapshotWriter {
+    fn drop(&mut self) {
+        if let Some(Target::Live(storage)) = &self.target {
+            storage.shared.catalog.dir.discard(&self.file.id.name());
+        }
+    }
+}
