@@ -95,11 +95,13 @@ impl Directory {
         Ok(names)
     }
 
+    #[track_caller]
     pub fn sync(&self) -> Result<()> {
         self.fs.sync_dir(&self.path).map_err(|cause| Error::io("sync", &self.path, cause))
     }
 
     /// Makes the directory's own name durable.
+    #[track_caller]
     pub fn sync_ancestors(&self) -> Result<()> {
         // Any of them may be new, if an earlier attempt was killed after making them.
         for ancestor in self.path.ancestors().skip(1) {
@@ -220,6 +222,7 @@ impl NamedFile {
         self.file.set_len(len).map_err(|cause| self.error("truncate", cause))
     }
 
+    #[track_caller]
     pub fn sync(&self) -> Result<()> {
         self.file.sync().map_err(|cause| self.error("sync", cause))
     }

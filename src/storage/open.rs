@@ -15,12 +15,10 @@ use super::fs::{Access, Fs};
 use super::log::marker::Marker;
 use super::log::{AppendPath, Appender, Segment, SegmentPolicy, Supply, Syncer};
 use super::manifest::{Manifest, SegmentEntry};
-use super::recovery::{Extent, Reading, Recovery, Replay, Scan};
+use super::recovery::{Extent, Reading, Recovery, Replay, Scan, reread};
 use crate::clock::{Clock, SystemClock};
 use crate::error::Result;
 use crate::random::Random;
-
-const REWRITE_BLOCK_BYTES: u64 = 1 << 20;
 
 #[derive(Clone)]
 pub(crate) struct Options {
@@ -129,9 +127,10 @@ fn make_durable(dir: &Directory, extent: &Extent) -> Result<()> {
     let file = dir.open_file(&extent.entry.id.name(), Access::Write)?;
     file.truncate(extent.end)?;
     // After a failed fsync Linux marks the pages clean: they can be read, but a sync skips them
-    // unless they are written again.
-    for offset in (extent.synced_end..extent.end).step_by(REWRITE_BLOCK_BYTES as usize) {
-        file.write_at(offset, &file.read(offset, REWRITE_BLOCK_BYTES)?)?;
+    // unless they are written again. They can also be evicted at any time, hence the second check.
+    if extent.unsynced.offset < extent.end {
+        let bytes = reread(dir, &extent.entry.id, extent.unsynced, extent.end, |_| Ok(()))?;
+        file.write_at(extent.unsynced.offset, &bytes[extent.unsynced.offset as usize..])?;
     }
     file.sync()
 }

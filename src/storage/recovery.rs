@@ -73,9 +73,30 @@ pub(super) enum Reading {
 #[derive(Clone, Copy)]
 pub(super) struct Extent {
     pub entry: SegmentEntry,
-    /// Where the commits that are recorded as synced end.
-    pub synced_end: u64,
+    /// The place of the first.
+    pub first: Cursor,
+    /// The place after those that are recorded as synced.
+    pub unsynced: Cursor,
     pub end: u64,
+}
+
+/// Reads a file again up to `end`, and passes on the payloads from `cursor` to there, which a
+/// scan has found good. Returns the file's bytes.
+pub(super) fn reread(
+    dir: &Directory,
+    id: &DataFile,
+    mut cursor: Cursor,
+    end: u64,
+    mut each: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<Vec<u8>> {
+    let file = dir.open_file(&id.name(), Access::Read)?;
+    let bytes = file.read(0, end)?;
+    while cursor.offset < end {
+        let changed =
+            || file.error("read", std::io::Error::other("it reads differently each time"));
+        each(cursor.read(&bytes).ok_or_else(changed)?)?;
+    }
+    Ok(bytes)
 }
 
 /// One pass over a database. After a failure, its fields describe the good prefix.
@@ -198,8 +219,9 @@ impl<'a> Scan<'a> {
         let (contents, failure) = self.contents(&entry.id)?;
         let (bytes, dir) = ((*contents).as_ref(), self.dir);
         let damaged = |offset, why: &dyn fmt::Display| dir.damaged(&entry.id.name(), offset, why);
-        let mut extent = Extent { entry: *entry, synced_end: entry.start, end: entry.start };
         let mut cursor = Cursor { salt: entry.id.salt, offset: entry.start, count: self.last };
+        let mut extent =
+            Extent { entry: *entry, first: cursor, unsynced: cursor, end: entry.start };
         let mut replayed = Ok(());
         // After a hole no frame is valid, in this segment or a later one: each checksum
         // depends on the number of commits before it.
@@ -212,7 +234,7 @@ impl<'a> Scan<'a> {
             }
             (extent.end, self.last) = (cursor.offset, cursor.count);
             if self.last <= self.synced {
-                extent.synced_end = extent.end;
+                extent.unsynced = cursor;
             }
         }
         self.extents.push(extent);

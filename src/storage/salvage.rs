@@ -7,12 +7,11 @@ use std::time::Duration;
 
 use super::data_file::{DataFile, HEADER_BYTES, Kind};
 use super::directory::Directory;
-use super::frame::Cursor;
 use super::fs::{Access, Fs};
 use super::log::Position;
 use super::manifest::{MAX_FIELD, Manifest, SegmentEntry, SnapshotEntry};
 use super::new_database::NewDatabase;
-use super::recovery::{Reading, Replay, Scan, TornTail};
+use super::recovery::{Reading, Replay, Scan, TornTail, reread};
 use super::snapshot::{self, FOOTER_BYTES, SnapshotFile};
 use crate::error::{Error, ErrorKind, Result};
 use crate::random::Random;
@@ -144,22 +143,6 @@ fn guess_manifest(dir: &Directory, names: &[String]) -> Result<Manifest> {
     Ok(manifest)
 }
 
-/// Passes on the payloads between two offsets of a file that was found good up to `end`.
-fn reread(
-    dir: &Directory,
-    id: &DataFile,
-    mut cursor: Cursor,
-    end: u64,
-    mut each: impl FnMut(&[u8]) -> Result<()>,
-) -> Result<()> {
-    let bytes = dir.open_file(&id.name(), Access::Read)?.read(0, end)?;
-    while cursor.offset < end {
-        let changed = |offset| dir.damaged(&id.name(), offset, "it reads differently each time");
-        each(cursor.read(&bytes).ok_or_else(|| changed(cursor.offset))?)?;
-    }
-    Ok(())
-}
-
 fn copy_snapshot(
     dir: &Directory,
     entry: &SnapshotEntry,
@@ -183,9 +166,7 @@ fn copy_log(
     for extent in scan.extents.iter().filter(|extent| extent.end > extent.entry.start) {
         let (id, file) = new.create_file(Kind::Segment)?;
         let (mut cursor, mut frames) = (id.first_frame(count), Vec::new());
-        let source = extent.entry.id;
-        let start = Cursor { offset: extent.entry.start, ..source.first_frame(count) };
-        reread(dir, &source, start, extent.end, |payload| {
+        reread(dir, &extent.entry.id, extent.first, extent.end, |payload| {
             cursor.push(&mut frames, payload);
             Ok(())
         })?;

@@ -28,12 +28,14 @@ pub(crate) enum Access {
 }
 
 /// Nothing done through this trait survives a power cut before the matching sync: `File::sync`
-/// for a file's bytes and length, `sync_dir` for the names in a directory.
+/// for a file's bytes and length, `sync_dir` for the names in a directory. Both track their
+/// caller, so that the crash harness can drop each sync in the source in turn.
 pub(crate) trait Fs: Send + Sync {
     /// Makes one directory, private to its owner.
     fn create_dir(&self, path: &Path) -> io::Result<()>;
     fn remove_dir(&self, path: &Path) -> io::Result<()>;
     fn list(&self, dir: &Path) -> io::Result<Vec<OsString>>;
+    #[track_caller]
     fn sync_dir(&self, dir: &Path) -> io::Result<()>;
     /// Fails with `WouldBlock` if the lock is taken.
     fn try_lock(&self, dir: &Path, access: Access) -> io::Result<DirLock>;
@@ -52,6 +54,7 @@ pub(crate) trait File: Send + Sync {
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize>;
     /// A failure may leave the start of `bytes` written, but never all of them.
     fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()>;
+    #[track_caller]
     fn sync(&self) -> io::Result<()>;
     /// Grows the file to `len` with zeros that have their room on the disk. Fails with
     /// `Unsupported` where that cannot be done cheaply.

@@ -1,0 +1,250 @@
+//! The simulated disk as storage sees it: each call may fail, and each change is a moment at
+//! which a crash can happen.
+
+use std::ffi::OsString;
+use std::io;
+use std::panic::Location;
+use std::path::Path;
+
+use super::file::Luck;
+use super::tree::{Inode, Tree};
+use super::{Fault, SimDisk, State};
+use crate::storage::fs::{Access, Contents, DirLock, File, Fs, Mapping};
+
+/// The kinds of call that faults tell apart.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Call {
+    Allocate,
+    Write,
+    Sync,
+    Other,
+}
+
+impl State {
+    /// The fault that strikes this call, if any.
+    fn fault(&mut self, call: Call) -> Option<Fault> {
+        let planned = self.planned.as_mut()?;
+        let fault = planned.fault;
+        let applies = match fault {
+            Fault::NoSpace => matches!(call, Call::Allocate | Call::Write),
+            Fault::ShortWrite => call == Call::Write,
+            Fault::FailedSync => call == Call::Sync,
+            Fault::Io => true,
+        };
+        if !applies {
+            return None;
+        }
+        if planned.spared_calls > 0 {
+            planned.spared_calls -= 1;
+            return None;
+        }
+        self.planned.take_if(|planned| !planned.lasts);
+        self.failed_calls += 1;
+        Some(fault)
+    }
+
+    fn attempt(&mut self, call: Call) -> io::Result<()> {
+        self.fault(call).map_or(Ok(()), |fault| Err(fault.error()))
+    }
+
+    fn change<T>(
+        &mut self,
+        call: Call,
+        change: impl FnOnce(&mut Tree) -> io::Result<T>,
+    ) -> io::Result<T> {
+        self.attempt(call)?;
+        let result = change(&mut self.tree)?;
+        self.note_moment();
+        Ok(result)
+    }
+
+    fn note_moment(&mut self) {
+        if let Some(moments) = &mut self.moments {
+            moments.push(self.tree.fork());
+        }
+    }
+
+    fn write(&mut self, inode: Inode, offset: u64, bytes: &[u8]) {
+        if let Some(moments) = self.moments.as_mut().filter(|_| bytes.len() > 1) {
+            // A process can be killed in the middle of a write too.
+            let mut midway = self.tree.fork();
+            midway.file_mut(inode).write(offset as usize, &bytes[..self.rng.usize(1..bytes.len())]);
+            moments.push(midway);
+        }
+        self.tree.file_mut(inode).write(offset as usize, bytes);
+        self.note_moment();
+    }
+
+    /// Notes the place in the source that syncs, and returns whether it is to be obeyed.
+    fn obeys(&mut self, site: &'static Location<'static>) -> bool {
+        if !self.sync_sites.contains(&site) {
+            self.sync_sites.push(site);
+        }
+        self.ignored_sync != Some(site)
+    }
+}
+
+impl Fault {
+    fn error(self) -> io::Error {
+        match self {
+            Self::NoSpace | Self::ShortWrite => io::ErrorKind::StorageFull.into(),
+            Self::Io | Self::FailedSync => io::Error::other("simulated I/O error"),
+        }
+    }
+}
+
+impl Fs for SimDisk {
+    fn create_dir(&self, path: &Path) -> io::Result<()> {
+        self.0.lock().change(Call::Allocate, |tree| tree.create_dir(path))
+    }
+
+    fn remove_dir(&self, path: &Path) -> io::Result<()> {
+        Fs::remove(self, path)
+    }
+
+    fn list(&self, dir: &Path) -> io::Result<Vec<OsString>> {
+        let mut state = self.0.lock();
+        state.attempt(Call::Other)?;
+        Ok(state.tree.list(dir)?.map(OsString::from).collect())
+    }
+
+    fn sync_dir(&self, dir: &Path) -> io::Result<()> {
+        let mut state = self.0.lock();
+        let obeyed = state.obeys(Location::caller());
+        state.change(Call::Sync, |tree| if obeyed { tree.sync_dir(dir) } else { Ok(()) })
+    }
+
+    fn try_lock(&self, dir: &Path, access: Access) -> io::Result<DirLock> {
+        let mut state = self.0.lock();
+        state.attempt(Call::Other)?;
+        let lock = (state.tree.dir(dir)?.to_owned(), access);
+        let conflicts = |held: &(String, Access)| {
+            held.0 == lock.0 && (held.1, access) != (Access::Read, Access::Read)
+        };
+        if state.locks.iter().any(conflicts) {
+            return Err(io::ErrorKind::WouldBlock.into());
+        }
+        state.locks.push(lock.clone());
+        Ok(Box::new(Held { disk: self.clone(), lock }))
+    }
+
+    fn create(&self, path: &Path) -> io::Result<Box<dyn File>> {
+        let inode = self.0.lock().change(Call::Allocate, |tree| tree.create_file(path))?;
+        Ok(Box::new(Handle { disk: self.clone(), inode }))
+    }
+
+    fn open(&self, path: &Path, _: Access) -> io::Result<Box<dyn File>> {
+        let mut state = self.0.lock();
+        state.attempt(Call::Other)?;
+        Ok(Box::new(Handle { disk: self.clone(), inode: state.tree.inode(path)? }))
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        self.0.lock().change(Call::Allocate, |tree| tree.rename(from, to))
+    }
+
+    fn remove(&self, path: &Path) -> io::Result<()> {
+        self.0.lock().change(Call::Other, |tree| tree.remove(path))
+    }
+}
+
+struct Held {
+    disk: SimDisk,
+    lock: (String, Access),
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        let locks = &mut self.disk.0.lock().locks;
+        if let Some(index) = locks.iter().position(|lock| *lock == self.lock) {
+            locks.swap_remove(index);
+        }
+    }
+}
+
+#[derive(Clone)]
+struct Handle {
+    disk: SimDisk,
+    inode: Inode,
+}
+
+impl Handle {
+    fn read<T>(&self, read: impl FnOnce(&[u8]) -> T) -> io::Result<T> {
+        let mut state = self.disk.0.lock();
+        state.attempt(Call::Other)?;
+        Ok(read(&state.tree.file(self.inode).cached))
+    }
+
+    fn resize(&self, call: Call, len: impl FnOnce(usize) -> usize) -> io::Result<()> {
+        self.disk.0.lock().change(call, |tree| {
+            let file = tree.file_mut(self.inode);
+            file.set_len(len(file.cached.len()));
+            Ok(())
+        })
+    }
+}
+
+impl File for Handle {
+    fn len(&self) -> io::Result<u64> {
+        self.read(|bytes| bytes.len() as u64)
+    }
+
+    fn set_len(&self, len: u64) -> io::Result<()> {
+        self.resize(Call::Other, |_| len as usize)
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
+        self.read(|bytes| io::Read::read(&mut bytes.get(offset as usize..).unwrap_or(&[]), buffer))?
+    }
+
+    fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        let mut state = self.disk.0.lock();
+        let fault = state.fault(Call::Write);
+        let written = match fault {
+            None => bytes.len(),
+            Some(Fault::NoSpace) => 0,
+            // All but the last byte is the hardest case.
+            Some(_) if state.rng.bool() => bytes.len().saturating_sub(1),
+            Some(_) => state.rng.usize(..bytes.len().max(1)),
+        };
+        state.write(self.inode, offset, &bytes[..written]);
+        fault.map_or(Ok(()), |fault| Err(fault.error()))
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        let state = &mut *self.disk.0.lock();
+        let (obeyed, attempt) = (state.obeys(Location::caller()), state.attempt(Call::Sync));
+        let file = state.tree.file_mut(self.inode);
+        match attempt {
+            Ok(()) if obeyed => file.sync(),
+            Ok(()) => {}
+            Err(_) => file.fail_sync(&mut Luck::draw(&mut state.rng)),
+        }
+        state.note_moment();
+        attempt
+    }
+
+    fn reserve(&self, len: u64) -> io::Result<()> {
+        self.resize(Call::Allocate, |old_len| old_len.max(len as usize))
+    }
+
+    fn map_for_reading(&self) -> io::Result<Contents> {
+        self.read(|bytes| Box::new(bytes.to_vec()) as Contents)
+    }
+
+    fn map_for_writing(&self, _len: u64) -> Option<Box<dyn Mapping>> {
+        self.read(|_| Box::new(self.clone()) as Box<dyn Mapping>).ok()
+    }
+}
+
+impl Mapping for Handle {
+    fn write(&mut self, offset: u64, head: &[u8], body: &[u8], tail: [u8; 4]) {
+        let (bytes, mut state) = ([head, body, &tail].concat(), self.disk.0.lock());
+        let len = state.tree.file(self.inode).cached.len();
+        assert!(
+            offset as usize + bytes.len() <= len,
+            "SIGBUS: mapped write past the end of a file"
+        );
+        state.write(self.inode, offset, &bytes);
+    }
+}

@@ -1,0 +1,192 @@
+//! A disk in memory that loses what a real one may lose, and fails when told to.
+
+mod calls;
+mod file;
+mod tree;
+
+use std::collections::BTreeMap;
+use std::panic::Location;
+use std::path::Path;
+use std::sync::Arc;
+use std::{fmt, io};
+
+use parking_lot::Mutex;
+
+use self::file::{FileState, Luck};
+use self::tree::Tree;
+use crate::random::Rng;
+use crate::storage::fs::Access;
+
+/// A simulated disk, under the real log, snapshot and recovery code. Its clones are the same disk.
+///
+/// A crash does not stop this disk. It yields another, as the next process would find it, so one
+/// run can be crashed many times over.
+#[derive(Clone)]
+pub struct SimDisk(Arc<Mutex<State>>);
+
+/// A way for calls to a [`SimDisk`] to fail. Writes through a mapping never do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Fault {
+    /// A call that needs room finds none.
+    NoSpace,
+    /// A write stores only some of its bytes, then finds no room.
+    ShortWrite,
+    /// A sync fails. The pages that it did not write can still be read, but as on Linux they are
+    /// marked clean, so that later syncs skip them.
+    FailedSync,
+    /// Any call gets an I/O error, reads too. Writes and syncs fail in the ways above.
+    Io,
+}
+
+struct State {
+    tree: Tree,
+    rng: Rng,
+    locks: Vec<(String, Access)>,
+    planned: Option<PlannedFault>,
+    failed_calls: u64,
+    moments: Option<Vec<Tree>>,
+    sync_sites: Vec<&'static Location<'static>>,
+    ignored_sync: Option<&'static Location<'static>>,
+}
+
+struct PlannedFault {
+    fault: Fault,
+    spared_calls: u64,
+    lasts: bool,
+}
+
+impl State {
+    /// A disk that holds `tree`, with no process attached and no fault planned.
+    fn spawn(&mut self, tree: Tree) -> SimDisk {
+        let disk = SimDisk::new(self.rng.u64(..));
+        let mut state = disk.0.lock();
+        (state.tree, state.ignored_sync) = (tree, self.ignored_sync);
+        drop(state);
+        disk
+    }
+}
+
+impl SimDisk {
+    /// An empty disk. The seed decides what each crash loses.
+    pub fn new(seed: u64) -> Self {
+        Self(Arc::new(Mutex::new(State {
+            tree: Tree::default(),
+            rng: Rng::with_seed(seed),
+            locks: Vec::new(),
+            planned: None,
+            failed_calls: 0,
+            moments: None,
+            sync_sites: Vec::new(),
+            ignored_sync: None,
+        })))
+    }
+
+    /// The disk if the process were killed now. What was not synced is still there, and still
+    /// at risk from a power cut.
+    pub fn after_kill(&self) -> Self {
+        let mut state = self.0.lock();
+        let mut tree = state.tree.fork();
+        if state.rng.bool() {
+            tree.evict_clean_pages();
+        }
+        state.spawn(tree)
+    }
+
+    /// The disk if the power were cut now; each call draws another outcome. Any of the unsynced
+    /// sectors, creations, renames, deletions and changes of length may be lost. Unsynced writes
+    /// may be torn, and unsynced space may hold zeros or garbage.
+    pub fn after_power_cut(&self) -> Self {
+        let mut state = self.0.lock();
+        let mut tree = state.tree.fork();
+        tree.cut_power(&mut Luck::draw(&mut state.rng));
+        state.spawn(tree)
+    }
+
+    /// Starts keeping a copy of the disk after every change, and in the middle of every write.
+    pub fn record_moments(&self) {
+        self.0.lock().moments.get_or_insert_default();
+    }
+
+    /// The copies made since the last call, oldest first: the disk as a kill at each of those
+    /// moments would have left it.
+    pub fn take_moments(&self) -> Vec<Self> {
+        let mut state = self.0.lock();
+        let moments = state.moments.as_mut().map(std::mem::take).unwrap_or_default();
+        moments.into_iter().map(|tree| state.spawn(tree)).collect()
+    }
+
+    /// Of the calls that `fault` can strike, lets `spared_calls` pass and fails the next.
+    pub fn fail_once(&self, fault: Fault, spared_calls: u64) {
+        self.0.lock().planned = Some(PlannedFault { fault, spared_calls, lasts: false });
+    }
+
+    /// Like [`fail_once`](Self::fail_once), but fails all later calls too.
+    pub fn fail_until_healed(&self, fault: Fault, spared_calls: u64) {
+        self.0.lock().planned = Some(PlannedFault { fault, spared_calls, lasts: true });
+    }
+
+    /// Cancels the planned fault.
+    pub fn heal(&self) {
+        self.0.lock().planned = None;
+    }
+
+    /// How many calls faults have struck.
+    pub fn failed_calls(&self) -> u64 {
+        self.0.lock().failed_calls
+    }
+
+    /// The name and bytes of each file in a directory; none if it is missing.
+    pub fn files(&self, dir: impl AsRef<Path>) -> BTreeMap<String, Vec<u8>> {
+        let (dir, tree) = (absolute(dir.as_ref()), &self.0.lock().tree);
+        let read = |name: &str| {
+            let inode = tree.inode(&dir.join(name)).ok()?;
+            Some((name.to_owned(), tree.file(inode).cached.clone()))
+        };
+        tree.list(&dir).into_iter().flatten().filter_map(read).collect()
+    }
+
+    /// Makes a directory hold just these files, durably: a way to stage damage.
+    pub fn set_files(
+        &self,
+        dir: impl AsRef<Path>,
+        files: &BTreeMap<String, Vec<u8>>,
+    ) -> io::Result<()> {
+        let (dir, tree) = (absolute(dir.as_ref()), &mut self.0.lock().tree);
+        let ancestors: Vec<_> = dir.ancestors().collect();
+        for path in ancestors.iter().rev() {
+            if tree.dir(path).is_err() {
+                tree.create_dir(path)?;
+            }
+        }
+        let old: Vec<_> = tree.list(&dir)?.map(|name| dir.join(name)).collect();
+        old.iter().try_for_each(|path| tree.remove(path))?;
+        for (name, bytes) in files {
+            let inode = tree.create_file(&dir.join(name))?;
+            *tree.file_mut(inode) = FileState::synced(bytes.clone());
+        }
+        ancestors.iter().try_for_each(|path| tree.sync_dir(path))
+    }
+
+    /// The places in zsetdb's source that have synced this disk.
+    #[doc(hidden)]
+    pub fn sync_sites(&self) -> Vec<&'static Location<'static>> {
+        self.0.lock().sync_sites.clone()
+    }
+
+    /// Turns one of them into a call that does nothing, here and on the disks made from this one.
+    #[doc(hidden)]
+    pub fn ignore_sync(&self, site: &'static Location<'static>) {
+        self.0.lock().ignored_sync = Some(site);
+    }
+}
+
+fn absolute(path: &Path) -> std::path::PathBuf {
+    std::path::absolute(path).unwrap_or_else(|_| path.to_owned())
+}
+
+impl fmt::Debug for SimDisk {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SimDisk").finish_non_exhaustive()
+    }
+}
