@@ -1,10 +1,13 @@
 //! Redis's sorted sets and sets as a durable embedded database.
 
+mod bytes;
 mod clock;
+mod collections;
 mod error;
 pub mod limits;
 mod random;
 mod storage;
+mod score;
 
 #[cfg(feature = "testing")]
 pub mod testing;

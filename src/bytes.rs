@@ -1,0 +1,234 @@
+//! Byte strings that print as text: what the database hands back.
+
+use std::borrow::Borrow;
+use std::cmp::Ordering;
+use std::fmt::{self, Write};
+use std::hash::{Hash, Hasher};
+use std::ops::Deref;
+
+use crate::error::{Error, Result};
+
+/// A borrowed key, member or value. It dereferences to `[u8]`, prints as text and compares
+/// equal to strings and byte slices.
+#[derive(PartialOrd, Ord, Eq)]
+#[repr(transparent)]
+pub struct ByteStr([u8]);
+
+impl ByteStr {
+    /// Views `bytes` as a byte string.
+    #[inline]
+    #[allow(unsafe_code)]
+    pub fn new(bytes: &[u8]) -> &Self {
+        // SAFETY: `ByteStr` is a transparent wrapper of `[u8]`.
+        unsafe { &*(std::ptr::from_ref(bytes) as *const Self) }
+    }
+
+    /// The bytes.
+    #[inline]
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    /// The bytes as text, or an error if they are not UTF-8.
+    pub fn to_str(&self) -> Result<&str> {
+        str::from_utf8(&self.0).map_err(|cause| Error::invalid(format!("not text: {cause}")))
+    }
+}
+
+/// An owned key, member or value. It dereferences to [`ByteStr`]. Up to 38 bytes, enough for a
+/// UUID, need no allocation.
+#[derive(Clone, Default)]
+pub struct Bytes(SmallBytes<38>);
+
+/// Bytes that are stored in place when there are at most `N`.
+#[derive(Clone)]
+pub(crate) enum SmallBytes<const N: usize> {
+    Inline { len: u8, bytes: [u8; N] },
+    Heap(Box<[u8]>),
+}
+
+impl<const N: usize> SmallBytes<N> {
+    #[inline]
+    pub fn new(source: &[u8]) -> Self {
+        let mut bytes = [0; N];
+        let Some(front) = bytes.get_mut(..source.len()) else {
+            return Self::Heap(source.into());
+        };
+        copy_short(front, source);
+        Self::Inline { len: source.len() as u8, bytes }
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        match self {
+            Self::Inline { .. } => 0,
+            Self::Heap(bytes) => bytes.len(),
+        }
+    }
+}
+
+/// `copy_from_slice`, without the call to `memcpy` that would dominate at the usual lengths.
+#[inline(always)]
+pub(crate) fn copy_short(to: &mut [u8], from: &[u8]) {
+    #[inline(always)]
+    fn both_ends<const N: usize>(to: &mut [u8], from: &[u8]) {
+        let tail = from.len() - N;
+        to[..N].copy_from_slice(&from[..N]);
+        to[tail..][..N].copy_from_slice(&from[tail..]);
+    }
+    match from.len() {
+        8..=16 => both_ends::<8>(to, from),
+        0 => {}
+        4..=7 => both_ends::<4>(to, from),
+        17..=32 => both_ends::<16>(to, from),
+        _ => to.copy_from_slice(from),
+    }
+}
+
+/// Reads an integer in the one spelling that printing it gives: not `+1`, `01` or `-0`.
+pub(crate) fn canonical_integer(text: &[u8]) -> Option<i64> {
+    match text {
+        b"0" => Some(0),
+        [b'1'..=b'9', ..] | [b'-', b'1'..=b'9', ..] if text.len() <= 20 => {
+            str::from_utf8(text).ok()?.parse().ok()
+        }
+        _ => None,
+    }
+}
+
+impl<const N: usize> Default for SmallBytes<N> {
+    fn default() -> Self {
+        Self::new(&[])
+    }
+}
+
+impl<const N: usize> Deref for SmallBytes<N> {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Inline { len, bytes } => &bytes[..usize::from(*len)],
+            Self::Heap(bytes) => bytes,
+        }
+    }
+}
+
+impl Deref for ByteStr {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl Deref for Bytes {
+    type Target = ByteStr;
+
+    #[inline]
+    fn deref(&self) -> &ByteStr {
+        ByteStr::new(&self.0)
+    }
+}
+
+impl Borrow<ByteStr> for Bytes {
+    fn borrow(&self) -> &ByteStr {
+        self
+    }
+}
+
+impl ToOwned for ByteStr {
+    type Owned = Bytes;
+
+    #[inline]
+    fn to_owned(&self) -> Bytes {
+        self.into()
+    }
+}
+
+impl<T: AsRef<[u8]> + ?Sized> From<&T> for Bytes {
+    #[inline]
+    fn from(bytes: &T) -> Self {
+        Self(SmallBytes::new(bytes.as_ref()))
+    }
+}
+
+impl From<Vec<u8>> for Bytes {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self(SmallBytes::Heap(bytes.into()))
+    }
+}
+
+impl From<String> for Bytes {
+    fn from(text: String) -> Self {
+        text.into_bytes().into()
+    }
+}
+
+impl From<Bytes> for Vec<u8> {
+    fn from(bytes: Bytes) -> Self {
+        match bytes.0 {
+            SmallBytes::Heap(bytes) => bytes.into(),
+            inline => inline.to_vec(),
+        }
+    }
+}
+
+impl Eq for Bytes {}
+
+impl Ord for Bytes {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.as_bytes().cmp(other.as_bytes())
+    }
+}
+
+impl PartialOrd for Bytes {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+macro_rules! impl_as_bytes {
+    ($($type:ty),*) => {$(
+        impl AsRef<[u8]> for $type {
+            #[inline]
+            fn as_ref(&self) -> &[u8] {
+                self.as_bytes()
+            }
+        }
+
+        impl<T: AsRef<[u8]> + ?Sized> PartialEq<T> for $type {
+            #[inline]
+            fn eq(&self, other: &T) -> bool {
+                self.as_bytes() == other.as_ref()
+            }
+        }
+
+        impl Hash for $type {
+            fn hash<H: Hasher>(&self, state: &mut H) {
+                self.as_bytes().hash(state);
+            }
+        }
+
+        /// Bytes that are not UTF-8 print as U+FFFD.
+        impl fmt::Display for $type {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&String::from_utf8_lossy(self))
+            }
+        }
+
+        /// Quoted, with control characters and bytes that are not UTF-8 escaped.
+        impl fmt::Debug for $type {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_char('"')?;
+                for chunk in self.utf8_chunks() {
+                    let (text, rest) = (chunk.valid(), chunk.invalid());
+                    write!(f, "{}{}", text.escape_debug(), rest.escape_ascii())?;
+                }
+                f.write_char('"')
+            }
+        }
+    )*};
+}
+
+impl_as_bytes!(ByteStr, Bytes);

@@ -1,0 +1,257 @@
+//! A multimap from 32-bit hashes to 32-bit ids, which the owner resolves and checks.
+//!
+//! The top bits of a hash choose a shard (extendible hashing), so growth only ever rebuilds a few
+//! thousand slots. A shard keeps its slots sorted, each at or just after the position that its
+//! hash suggests. Rebuilding is therefore a copy that needs no keys, and a scan cursor is a hash.
+
+use super::prefetch::prefetch_line;
+
+/// A shard that outgrows this splits in two.
+const MAX_SHARD_LEN: usize = 2048;
+const MAX_DEPTH: u32 = 24;
+
+/// Percentages of a shard's home positions in use.
+const MAX_LOAD: usize = 84;
+const FRESH_LOAD: usize = 67;
+const MIN_LOAD: usize = 30;
+
+/// A hash above an id. The empty slot sorts last.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Slot(u64);
+
+impl Slot {
+    const EMPTY: Self = Self(u64::MAX);
+
+    #[inline]
+    fn new(hash: u32, id: u32) -> Self {
+        Self(u64::from(hash) << 32 | u64::from(id))
+    }
+
+    #[inline]
+    fn hash(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+
+    #[inline]
+    fn id(self) -> u32 {
+        self.0 as u32
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Dict {
+    /// The shard for each value of the top `depth` bits.
+    directory: Vec<u32>,
+    depth: u32,
+    shards: Vec<Shard>,
+    slot_count: usize,
+}
+
+#[derive(Clone)]
+struct Shard {
+    /// The home positions and some overflow. The last slot is always empty.
+    slots: Box<[Slot]>,
+    homes: u32,
+    len: u32,
+    /// How many top bits its hashes have in common.
+    depth: u32,
+}
+
+impl Dict {
+    /// A dict that takes about `len` entries without being rebuilt.
+    pub fn with_capacity(len: usize) -> Self {
+        let depth = len.div_ceil(MAX_SHARD_LEN * 7 / 8).next_power_of_two().ilog2();
+        let shard = Shard::build(&[], len >> depth, depth);
+        let slot_count = shard.slots.len() << depth;
+        let shards = vec![shard; 1 << depth];
+        Self { directory: (0..1 << depth).collect(), depth, shards, slot_count }
+    }
+
+    #[inline]
+    pub fn heap_bytes(&self) -> usize {
+        self.slot_count * size_of::<Slot>() + size_of_val(&*self.shards) + 4 * self.directory.len()
+    }
+
+    #[inline]
+    pub fn prefetch(&self, hash: u32) {
+        let shard = &self.shards[self.shard_of(hash)];
+        let home = shard.slots.as_ptr().wrapping_add(shard.home(hash));
+        prefetch_line(home.cast());
+        prefetch_line(home.wrapping_add(7).cast());
+    }
+
+    /// The ids filed under `hash`.
+    #[inline]
+    pub fn get(&self, hash: u32) -> impl Iterator<Item = u32> {
+        let shard = &self.shards[self.shard_of(hash)];
+        let slots = shard.slots[shard.seek(hash)..].iter();
+        slots.take_while(move |slot| slot.hash() == hash && **slot != Slot::EMPTY).map(|s| s.id())
+    }
+
+    #[inline]
+    pub fn insert(&mut self, hash: u32, id: u32) {
+        let index = self.shard_of(hash);
+        let shard = &mut self.shards[index];
+        let mut at = shard.seek(hash);
+        let mut carried = Slot::new(hash, id);
+        while carried != Slot::EMPTY {
+            std::mem::swap(&mut carried, &mut shard.slots[at]);
+            at += 1;
+        }
+        shard.len += 1;
+        if at == shard.slots.len() || shard.len as usize * 100 > shard.homes as usize * MAX_LOAD {
+            self.rebuild(index);
+        }
+    }
+
+    #[inline]
+    pub fn remove(&mut self, hash: u32, id: u32) {
+        let index = self.shard_of(hash);
+        let shard = &mut self.shards[index];
+        let mut hole = shard.position(hash, id);
+        loop {
+            let next = shard.slots[hole + 1];
+            if next == Slot::EMPTY || shard.home(next.hash()) > hole {
+                break;
+            }
+            shard.slots[hole] = next;
+            hole += 1;
+        }
+        shard.slots[hole] = Slot::EMPTY;
+        shard.len -= 1;
+        if (shard.len as usize + 4) * 100 < shard.homes as usize * MIN_LOAD {
+            self.rebuild(index);
+        }
+    }
+
+    #[inline]
+    pub fn change_id(&mut self, hash: u32, old: u32, new: u32) {
+        let index = self.shard_of(hash);
+        let shard = &mut self.shards[index];
+        shard.slots[shard.position(hash, old)] = Slot::new(hash, new);
+    }
+
+    /// About `count` pairs of hash and id from hash `from` up, and the hash to go on from, which
+    /// is zero at the end. Equal hashes always come together.
+    pub fn scan(&self, from: u32, count: usize) -> (Vec<(u32, u32)>, u32) {
+        let mut found: Vec<(u32, u32)> = Vec::with_capacity(count.min(MAX_SHARD_LEN) + 1);
+        let mut from = Some(from);
+        while let Some(hash) = from {
+            let shard = &self.shards[self.shard_of(hash)];
+            for slot in shard.slots[shard.seek(hash)..].iter().filter(|s| **s != Slot::EMPTY) {
+                if found.len() >= count && found.last().is_some_and(|last| last.0 != slot.hash()) {
+                    return (found, slot.hash());
+                }
+                found.push((slot.hash(), slot.id()));
+            }
+            from = (hash | (u32::MAX >> shard.depth)).checked_add(1);
+        }
+        (found, 0)
+    }
+
+    /// Hashes that are filed more than once.
+    pub fn repeated_hashes(&self) -> impl Iterator<Item = u32> {
+        let pairs = self.shards.iter().flat_map(|shard| shard.slots.windows(2));
+        pairs.filter(|p| (p[0].hash() == p[1].hash()) & (p[1] != Slot::EMPTY)).map(|p| p[0].hash())
+    }
+
+    #[inline]
+    fn shard_of(&self, hash: u32) -> usize {
+        self.directory[(u64::from(hash) << self.depth >> 32) as usize] as usize
+    }
+
+    /// Gives a shard the size that its entries need, or splits it.
+    #[inline(never)]
+    fn rebuild(&mut self, index: usize) {
+        let shard = &self.shards[index];
+        let (entries, mut depth) = (shard.entries(), shard.depth);
+        let mut kept = &entries[..];
+        self.slot_count -= shard.slots.len();
+        if entries.len() > MAX_SHARD_LEN && depth < MAX_DEPTH {
+            if depth == self.depth {
+                self.directory = self.directory.iter().flat_map(|&shard| [shard; 2]).collect();
+                self.depth += 1;
+            }
+            depth += 1;
+            let new_bit = 1 << (32 - depth);
+            let upper;
+            (kept, upper) = entries.split_at(entries.partition_point(|s| s.hash() & new_bit == 0));
+            let upper_prefix = (entries[0].hash() | new_bit) >> (32 - depth);
+            let share = 1 << (self.depth - depth);
+            self.directory[upper_prefix as usize * share..][..share].fill(self.shards.len() as u32);
+            let upper = Shard::build(upper, upper.len(), depth);
+            self.slot_count += upper.slots.len();
+            self.shards.push(upper);
+        }
+        self.shards[index] = Shard::build(kept, kept.len(), depth);
+        self.slot_count += self.shards[index].slots.len();
+    }
+
+    #[cfg(test)]
+    pub fn len(&self) -> usize {
+        self.shards.iter().map(|shard| shard.entries().len()).sum()
+    }
+}
+
+impl Default for Dict {
+    fn default() -> Self {
+        Self::with_capacity(0)
+    }
+}
+
+impl Shard {
+    fn build(sorted: &[Slot], room_for: usize, depth: u32) -> Self {
+        let homes = room_for * 100 / FRESH_LOAD + 8;
+        let overflow = (homes / 8).min(16) + 2;
+        let len = sorted.len() as u32;
+        let mut shard = Self { slots: Box::default(), homes: homes as u32, len, depth };
+        let mut slots = vec![Slot::EMPTY; homes + overflow];
+        let mut next = 0;
+        for (done, &slot) in sorted.iter().enumerate() {
+            let at = shard.home(slot.hash()).max(next);
+            if at + 1 >= slots.len() {
+                slots.resize(at + sorted.len() - done + overflow, Slot::EMPTY);
+            }
+            slots[at] = slot;
+            next = at + 1;
+        }
+        shard.slots = slots.into();
+        shard
+    }
+
+    fn entries(&self) -> Vec<Slot> {
+        // Without a branch, since which slots are empty is a coin toss.
+        let mut entries = vec![Slot::EMPTY; self.len as usize + 1];
+        let mut len = 0;
+        for &slot in &self.slots {
+            entries[len] = slot;
+            len += usize::from(slot != Slot::EMPTY);
+        }
+        entries.truncate(len);
+        entries
+    }
+
+    #[inline]
+    fn home(&self, hash: u32) -> usize {
+        ((u64::from(hash << self.depth) * u64::from(self.homes)) >> 32) as usize
+    }
+
+    /// Where `hash` is, or would go.
+    #[inline]
+    fn seek(&self, hash: u32) -> usize {
+        let mut at = self.home(hash);
+        while self.slots[at] < Slot::new(hash, 0) {
+            at += 1;
+        }
+        at
+    }
+
+    #[inline]
+    fn position(&self, hash: u32, id: u32) -> usize {
+        let mut at = self.home(hash);
+        while self.slots[at] != Slot::new(hash, id) {
+            at += 1;
+        }
+        at
+    }
+}

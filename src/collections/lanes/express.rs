@@ -1,0 +1,202 @@
+//! One block of an express lane: links down, the rows under each, and the separators between.
+
+use crate::bytes::SmallBytes;
+
+/// A block splits when it reaches this many links.
+pub(super) const FANOUT: usize = 64;
+
+/// Which link leads down to a block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Parent {
+    pub node: u32,
+    pub link: u32,
+}
+
+impl Parent {
+    pub const NONE: Self = Self { node: u32::MAX, link: 0 };
+}
+
+/// A place in the order of rows. Lanes know nothing of what the three parts mean.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Position<'a> {
+    pub major: u64,
+    pub minor: u64,
+    pub name: &'a [u8],
+}
+
+impl Position<'_> {
+    #[inline]
+    pub fn major(major: u64) -> Self {
+        Self { major, minor: 0, name: &[] }
+    }
+
+    /// The shortest position above `below` and not above this one.
+    pub fn shortened_against(self, below: Position<'_>) -> Self {
+        if self.major != below.major {
+            return Self::major(self.major);
+        }
+        let shared = std::iter::zip(self.name, below.name).take_while(|(a, b)| a == b).count();
+        Self { name: &self.name[..if self.minor == below.minor { shared + 1 } else { 0 }], ..self }
+    }
+}
+
+/// An owned [`Position`].
+#[derive(Clone)]
+pub(super) struct Separator {
+    major: u64,
+    tie: Tie,
+}
+
+/// The part of a separator that is read only when majors are equal.
+#[derive(Clone)]
+struct Tie {
+    minor: u64,
+    name: SmallBytes<22>,
+}
+
+impl From<Position<'_>> for Separator {
+    fn from(Position { major, minor, name }: Position<'_>) -> Self {
+        Self { major, tie: Tie { minor, name: SmallBytes::new(name) } }
+    }
+}
+
+/// Separator `i` is above every row under link `i`, and not above any under link `i + 1`.
+#[derive(Clone)]
+#[repr(C)]
+pub(super) struct Node {
+    pub parent: Parent,
+    ties: Vec<Tie>,
+    /// Padded with `u64::MAX`.
+    majors: [u64; FANOUT],
+    /// Padded with zeros.
+    pub spans: [u32; FANOUT],
+    children: [u32; FANOUT],
+}
+
+impl Node {
+    pub fn new(child: u32, span: u32) -> Box<Self> {
+        let mut node = Box::new(Self {
+            parent: Parent::NONE,
+            ties: Vec::new(),
+            majors: [u64::MAX; FANOUT],
+            spans: [0; FANOUT],
+            children: [0; FANOUT],
+        });
+        (node.children[0], node.spans[0]) = (child, span);
+        node
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.ties.len() + 1
+    }
+
+    pub fn children(&self) -> &[u32] {
+        &self.children[..self.len()]
+    }
+
+    pub fn span(&self) -> u32 {
+        self.spans.iter().sum()
+    }
+
+    /// The child under which `target` belongs.
+    #[inline]
+    pub fn child_for(&self, target: Position<'_>) -> u32 {
+        let mut link = self.count_majors(|major| major < target.major);
+        if self.majors[link] == target.major {
+            let end = self.count_majors(|major| major <= target.major).min(self.ties.len());
+            let rest = (target.minor, target.name);
+            link += self.ties[link..end].partition_point(|tie| (tie.minor, &*tie.name) <= rest);
+        }
+        self.children[link]
+    }
+
+    /// Two rounds of independent comparisons, which wait for memory less than a binary search.
+    #[inline]
+    fn count_majors(&self, is_before: impl Fn(u64) -> bool) -> usize {
+        let count = |index: usize| usize::from(is_before(self.majors[index]));
+        let group = 8 * (1..8).map(|group| count(8 * group - 1)).sum::<usize>();
+        group + (0..7).map(|index| count(group + index)).sum::<usize>()
+    }
+
+    /// The rows under the links before `link`.
+    #[inline]
+    pub fn span_before(&self, link: u32) -> u32 {
+        // A fixed-length masked sum vectorises and has no branch to mispredict.
+        let masked = |(index, span): (i32, &u32)| if index < link as i32 { *span } else { 0 };
+        (0..FANOUT as i32).zip(&self.spans).map(masked).sum()
+    }
+
+    /// The child that holds row `rank` of this node, and the row's rank within it.
+    #[inline]
+    pub fn child_at(&self, mut rank: u32) -> (u32, u32) {
+        let mut link = 0;
+        while rank >= self.spans[link] {
+            rank -= self.spans[link];
+            link += 1;
+        }
+        (self.children[link], rank)
+    }
+
+    /// Adds a link at `link`, which is not the first, with `separator` before it.
+    pub fn insert(&mut self, link: usize, separator: Separator, child: u32, span: u32) {
+        let len = self.len();
+        self.majors.copy_within(link - 1..len - 1, link);
+        self.spans.copy_within(link..len, link + 1);
+        self.children.copy_within(link..len, link + 1);
+        self.majors[link - 1] = separator.major;
+        (self.children[link], self.spans[link]) = (child, span);
+        if self.ties.len() == self.ties.capacity() {
+            self.ties.reserve_exact(8);
+        }
+        self.ties.insert(link - 1, separator.tie);
+    }
+
+    /// The link that takes over the range of `link` when that is removed.
+    pub fn heir_of(&self, link: usize) -> Option<usize> {
+        (self.len() > 1).then_some(if link == 0 { 1 } else { link - 1 })
+    }
+
+    /// Removes one of several links, and returns what separated it from its heir.
+    pub fn remove(&mut self, link: usize) -> Separator {
+        let (len, between) = (self.len(), link.saturating_sub(1));
+        let separator = Separator { major: self.majors[between], tie: self.ties.remove(between) };
+        self.majors.copy_within(between + 1..len, between);
+        self.spans.copy_within(link + 1..len, link);
+        self.children.copy_within(link + 1..len, link);
+        self.spans[len - 1] = 0;
+        separator
+    }
+
+    /// Moves the links from `link` on to a new node.
+    pub fn split_off(&mut self, link: usize) -> (Separator, Box<Self>) {
+        let len = self.len();
+        let mut upper = Self::new(0, 0);
+        upper.majors[..len - link].copy_from_slice(&self.majors[link..len]);
+        upper.spans[..len - link].copy_from_slice(&self.spans[link..len]);
+        upper.children[..len - link].copy_from_slice(&self.children[link..len]);
+        upper.ties = self.ties.split_off(link);
+        self.majors[link..].fill(u64::MAX);
+        self.spans[link..].fill(0);
+        // The first moved link is still here, and leaves with its separator.
+        let separator = self.remove(link);
+        self.ties.shrink_to_fit();
+        (separator, upper)
+    }
+
+    /// Takes all the links of the node after this one.
+    pub fn append(&mut self, mut separator: Separator, upper: Self) {
+        let mut ties = upper.ties.into_iter();
+        for link in 0.. {
+            self.insert(self.len(), separator, upper.children[link], upper.spans[link]);
+            let Some(tie) = ties.next() else { break };
+            separator = Separator { major: upper.majors[link], tie };
+        }
+    }
+
+    #[cfg(test)]
+    pub fn separator(&self, index: usize) -> Position<'_> {
+        let tie = &self.ties[index];
+        Position { major: self.majors[index], minor: tie.minor, name: &tie.name }
+    }
+}

@@ -1,0 +1,138 @@
+//! Reading rows in order: from a live collection, or from a frozen one.
+
+use std::ops::Range;
+
+use super::Lanes;
+use super::leaves::{LeafId, Leaves};
+use crate::collections::block::{Block, Row};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Direction {
+    Ascending,
+    Descending,
+}
+
+/// The rows in a range of ranks.
+#[derive(Clone)]
+pub(crate) struct Rows<'a> {
+    block: &'a Block,
+    /// Out of the block's range when the next row is in the next block.
+    index: usize,
+    remaining: usize,
+    direction: Direction,
+    chain: Option<(&'a Leaves, LeafId)>,
+}
+
+impl<'a> Rows<'a> {
+    #[inline]
+    pub fn of_block(block: &'a Block, ranks: Range<usize>, direction: Direction) -> Self {
+        let index = match direction {
+            Direction::Ascending => ranks.start,
+            Direction::Descending => ranks.end.wrapping_sub(1),
+        };
+        Self { block, index, remaining: ranks.len(), direction, chain: None }
+    }
+
+    #[inline]
+    pub fn of_lanes(lanes: &'a Lanes, ranks: Range<usize>, direction: Direction) -> Self {
+        static EMPTY: Block = Block::new();
+        let mut rows = Self::of_block(&EMPTY, ranks, direction);
+        if rows.remaining > 0 {
+            let (leaf, index) = lanes.seek(rows.index);
+            rows.index = index;
+            rows.block = lanes.rows(leaf);
+            rows.chain = Some((&lanes.leaves, leaf));
+            if rows.remaining > 16 {
+                rows.prefetch_next_block();
+            }
+        }
+        rows
+    }
+
+    fn next_leaf(&self) -> Option<(&'a Leaves, LeafId)> {
+        let (leaves, leaf) = self.chain?;
+        let next = match self.direction {
+            Direction::Ascending => leaves[leaf].next,
+            Direction::Descending => leaves[leaf].previous,
+        };
+        Some((leaves, next.some()?))
+    }
+
+    fn prefetch_next_block(&self) {
+        if let Some((leaves, next)) = self.next_leaf() {
+            leaves[next].rows.prefetch();
+        }
+    }
+
+    fn enter_next_block(&mut self) {
+        let (leaves, next) = self.next_leaf().expect("ranks are within the collection");
+        self.chain = Some((leaves, next));
+        self.block = &leaves[next].rows;
+        self.index = match self.direction {
+            Direction::Ascending => 0,
+            Direction::Descending => self.block.len() - 1,
+        };
+        if self.remaining > self.block.len() {
+            self.prefetch_next_block();
+        }
+    }
+}
+
+impl<'a> Iterator for Rows<'a> {
+    type Item = Row<'a>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Row<'a>> {
+        if self.remaining == 0 {
+            return None;
+        }
+        if self.index >= self.block.len() {
+            self.enter_next_block();
+        }
+        let row = self.block.row(self.index);
+        self.index = match self.direction {
+            Direction::Ascending => self.index + 1,
+            Direction::Descending => self.index.wrapping_sub(1),
+        };
+        self.remaining -= 1;
+        Some(row)
+    }
+
+    #[inline]
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.remaining, Some(self.remaining))
+    }
+}
+
+impl ExactSizeIterator for Rows<'_> {}
+
+/// The rows of a collection at one moment. Making it copies no rows, and reading it needs no lock.
+pub(crate) struct Frozen(Shape);
+
+enum Shape {
+    Packed(Block),
+    Chain(Box<Leaves>),
+}
+
+impl Frozen {
+    pub fn of_block(block: &Block) -> Self {
+        Self(Shape::Packed(block.clone()))
+    }
+
+    pub fn of_lanes(lanes: &Lanes) -> Self {
+        Self(Shape::Chain(Box::new(lanes.leaves.clone())))
+    }
+
+    /// Lets go of each block once it is read, so that writers need not copy it.
+    pub fn try_for_each<E>(self, mut visit: impl FnMut(Row<'_>) -> Result<(), E>) -> Result<(), E> {
+        let mut blocks = match self.0 {
+            Shape::Packed(block) => return block.rows().try_for_each(visit),
+            Shape::Chain(leaves) => leaves.into_blocks().into_iter(),
+        };
+        while let Some(block) = blocks.next() {
+            blocks.as_slice().get(1).inspect(|ahead| ahead.prefetch());
+            block.rows().try_for_each(&mut visit)?;
+        }
+        Ok(())
+    }
+}

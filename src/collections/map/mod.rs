@@ -1,0 +1,193 @@
+//! A map from names to values: a hash, or with empty values a set.
+//!
+//! A small one is a single block in insertion order. It becomes a [`Table`] as it grows, and a
+//! block again as it drains.
+
+mod builder;
+mod row;
+mod table;
+
+pub(crate) use builder::MapBuilder;
+pub(crate) use row::field_of;
+use table::Table;
+
+use super::Hasher;
+use super::block::Block;
+use super::hasher::packed_tag;
+use super::lanes::{Direction, Frozen, LeafId, Rows};
+
+const MAX_PACKED_LEN: usize = 512;
+/// Leaves room for one more row of any size.
+const MAX_PACKED_BYTES: usize = Block::MAX_RECORD_BYTES - 300;
+
+/// Whether a packed map may take a change that leaves it with `new_len` rows.
+#[inline]
+fn fits_packed(rows: &Block, new_len: usize) -> bool {
+    new_len <= MAX_PACKED_LEN && rows.record_bytes() <= MAX_PACKED_BYTES
+}
+
+#[derive(Clone)]
+pub(crate) enum Map {
+    Packed(Block),
+    Large(Box<Table>),
+}
+
+/// Where a name is or would go, so that changing it needs no second search. Good until the map
+/// changes.
+#[derive(Clone, Copy)]
+pub(crate) struct Lookup {
+    leaf: LeafId,
+    index: Option<usize>,
+    tag: u8,
+}
+
+impl Map {
+    pub const fn new() -> Self {
+        Self::Packed(Block::new())
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Packed(rows) => rows.len(),
+            Self::Large(table) => table.lanes.len(),
+        }
+    }
+
+    #[inline]
+    pub fn heap_bytes(&self) -> usize {
+        match self {
+            Self::Packed(rows) => rows.heap_bytes(),
+            Self::Large(table) => table.lanes.heap_bytes(),
+        }
+    }
+
+    /// Whether the fields are in insertion order.
+    pub fn is_packed(&self) -> bool {
+        matches!(self, Self::Packed(_))
+    }
+
+    /// Whether a put of `lookup` would give up the insertion order.
+    #[inline]
+    pub fn would_outgrow_packed(&self, lookup: Lookup) -> bool {
+        let added = usize::from(lookup.index.is_none());
+        matches!(self, Self::Packed(rows) if !fits_packed(rows, rows.len() + added))
+    }
+
+    #[inline]
+    pub fn get(&self, name: &[u8]) -> Option<&[u8]> {
+        self.look_up(name).1
+    }
+
+    /// Where `name` belongs, and its value.
+    #[inline]
+    pub fn look_up(&self, name: &[u8]) -> (Lookup, Option<&[u8]>) {
+        match self {
+            Self::Packed(rows) => {
+                let tag = packed_tag(name);
+                let (index, value) = row::find(rows, tag, name).unzip();
+                (Lookup { leaf: LeafId(0), index, tag }, value)
+            }
+            Self::Large(table) => table.look_up(name),
+        }
+    }
+
+    /// Prepares for lookups of a [`BATCH`](super::BATCH) of names.
+    #[inline]
+    pub fn prefetch<'a>(&self, names: impl Iterator<Item = &'a [u8]>) {
+        // A map that fits the cache would only do its work twice.
+        if let Self::Large(table) = self
+            && table.lanes.len() > 65_536
+        {
+            table.prefetch(names);
+        }
+    }
+
+    /// The field at `index` in the order of [`Self::iter`].
+    pub fn nth(&self, index: usize) -> (&[u8], &[u8]) {
+        field_of(match self {
+            Self::Packed(rows) => rows.row(index),
+            Self::Large(table) => {
+                let (leaf, index) = table.lanes.seek(index);
+                table.lanes.rows(leaf).row(index)
+            }
+        })
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&[u8], &[u8])> + Clone {
+        let rows = match self {
+            Self::Packed(rows) => Rows::of_block(rows, 0..self.len(), Direction::Ascending),
+            Self::Large(table) => Rows::of_lanes(&table.lanes, 0..self.len(), Direction::Ascending),
+        };
+        rows.map(field_of)
+    }
+
+    /// Visits about `count` fields, and returns the cursor to go on from, or zero at the end.
+    pub fn scan<'a>(
+        &'a self,
+        cursor: u64,
+        count: usize,
+        mut visit: impl FnMut(&'a [u8], &'a [u8]),
+    ) -> u64 {
+        let visit_row = |row| {
+            let (name, value) = field_of(row);
+            visit(name, value);
+        };
+        match self {
+            Self::Packed(rows) => rows.rows().for_each(visit_row),
+            Self::Large(table) => return table.scan(cursor, count, visit_row),
+        }
+        0
+    }
+
+    pub fn freeze(&self) -> Frozen {
+        match self {
+            Self::Packed(rows) => Frozen::of_block(rows),
+            Self::Large(table) => Frozen::of_lanes(&table.lanes),
+        }
+    }
+
+    #[inline]
+    pub fn put(&mut self, mut lookup: Lookup, name: &[u8], value: &[u8], hasher: &Hasher) {
+        if self.would_outgrow_packed(lookup) {
+            let mut builder = MapBuilder::new(hasher);
+            builder.outgrow_packed();
+            self.rebuild(builder);
+            lookup = self.look_up(name).0;
+        }
+        match self {
+            Self::Packed(rows) => row::put(rows, lookup.index, lookup.tag, name, value),
+            Self::Large(table) => table.put(lookup, name, value),
+        }
+    }
+
+    pub fn remove(&mut self, lookup: Lookup) {
+        let Some(index) = lookup.index else { return };
+        match self {
+            Self::Packed(rows) => {
+                rows.remove(index..index + 1);
+                rows.trim();
+            }
+            Self::Large(table) => {
+                table.remove(lookup.leaf, index);
+                if table.lanes.is_worth_rebuilding() {
+                    let builder = MapBuilder::new(&table.hasher);
+                    self.rebuild(builder);
+                }
+            }
+        }
+    }
+
+    #[cold]
+    fn rebuild(&mut self, mut builder: MapBuilder) {
+        self.iter().for_each(|(name, value)| builder.push(name, value));
+        *self = builder.finish();
+    }
+
+    #[cfg(test)]
+    pub fn check(&self) {
+        if let Self::Large(table) = self {
+            table.lanes.check(&|row| super::lanes::Position::major(table.order_of(row)));
+        }
+    }
+}

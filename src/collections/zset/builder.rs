@@ -1,0 +1,116 @@
+//! Building a sorted set from entries that are already in order, without searching.
+
+use super::row::{self, entry_of, position, position_of, with_row};
+use super::skiplist::{MAX_LEAF_LEN, SkipList, tag};
+use super::{ZSet, fits_packed};
+use crate::collections::block::Block;
+use crate::collections::hasher::packed_tag;
+use crate::collections::lanes::{Lanes, LeafId, Position};
+use crate::collections::{Dict, Hasher};
+use crate::score::SortKey;
+
+pub(crate) struct ZSetBuilder {
+    hasher: Hasher,
+    /// The whole set while it is small, and then the block being filled.
+    rows: Block,
+    large: Option<Large>,
+    is_valid: bool,
+}
+
+struct Large {
+    lanes: Lanes,
+    hashes: Vec<u32>,
+}
+
+impl ZSetBuilder {
+    pub fn new(hasher: &Hasher) -> Self {
+        Self {
+            hasher: hasher.clone(),
+            rows: Block::with_capacity(1000),
+            large: None,
+            is_valid: true,
+        }
+    }
+
+    #[inline]
+    pub fn push(&mut self, member: &[u8], key: SortKey) {
+        let at = position(member, key);
+        if let Some(last) = self.rows.len().checked_sub(1) {
+            self.is_valid &= position_of(self.rows.row(last)) < at;
+        }
+        if !self.is_valid {
+            return;
+        }
+        if self.large.is_none() && !fits_packed(&self.rows) {
+            self.outgrow_packed();
+        }
+        let tag = if let Some(large) = &mut self.large {
+            if large.lanes.is_full(&self.rows) {
+                large.take_block(&mut self.rows);
+            }
+            let hash = self.hasher.hash(member) as u32;
+            large.hashes.push(hash);
+            tag(hash)
+        } else {
+            let tag = packed_tag(member);
+            self.is_valid &= row::find(&self.rows, tag, member).is_none();
+            tag
+        };
+        with_row(at, |row| self.rows.push(tag, row));
+    }
+
+    /// `None` if entries were out of order or a member came twice.
+    pub fn finish(mut self) -> Option<ZSet> {
+        if !self.is_valid {
+            return None;
+        }
+        let Some(mut large) = self.large else { return Some(ZSet::Packed(self.rows.fitted())) };
+        large.take_block(&mut self.rows);
+        let list = SkipList { dict: large.index(), lanes: large.lanes, hasher: self.hasher };
+        (!has_repeats(&list)).then(|| ZSet::Large(Box::new(list)))
+    }
+
+    #[cold]
+    fn outgrow_packed(&mut self) {
+        let packed = std::mem::replace(&mut self.rows, Block::with_capacity(4096));
+        self.large = Some(Large { lanes: Lanes::new(MAX_LEAF_LEN), hashes: Vec::new() });
+        packed.rows().map(entry_of).for_each(|(member, key)| self.push(member, key));
+    }
+}
+
+impl Large {
+    fn take_block(&mut self, rows: &mut Block) {
+        let mut separator = Position::major(0);
+        let previous = self.lanes.rows(self.lanes.last());
+        if let Some(last) = previous.len().checked_sub(1) {
+            separator = position_of(rows.row(0)).shortened_against(position_of(previous.row(last)));
+        }
+        self.lanes.push(separator, rows.fitted());
+        rows.remove(0..rows.len());
+    }
+
+    fn index(&self) -> Dict {
+        const LOOK_AHEAD: usize = 24;
+        let mut dict = Dict::with_capacity(self.hashes.len());
+        let mut done = 0;
+        for leaf in std::iter::successors(Some(self.lanes.first()), |&leaf| self.lanes.next(leaf)) {
+            for _ in 0..self.lanes.rows(leaf).len() {
+                self.hashes.get(done + LOOK_AHEAD).inspect(|&&ahead| dict.prefetch(ahead));
+                dict.insert(self.hashes[done], leaf.0);
+                done += 1;
+            }
+        }
+        dict
+    }
+}
+
+fn has_repeats(list: &SkipList) -> bool {
+    list.dict.repeated_hashes().any(|hash| {
+        let entries = list.dict.get(hash).flat_map(|leaf| list.entries_hashed(hash, LeafId(leaf)));
+        let mut entries: Vec<_> = entries.collect();
+        // A block that holds two such members was visited twice.
+        entries.sort_unstable();
+        entries.dedup();
+        entries.windows(2).any(|pair| pair[0].0 == pair[1].0)
+    })
+}

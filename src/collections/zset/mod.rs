@@ -1,0 +1,244 @@
+//! The sorted set: members in the order of (score, subscore, bytes), found by member or by rank.
+//!
+//! A small one is a single block. It becomes a [`SkipList`] as it grows, and a block again as it
+//! drains.
+
+mod builder;
+mod row;
+mod skiplist;
+
+use std::ops::Range;
+
+pub(crate) use builder::ZSetBuilder;
+pub(crate) use row::entry_of;
+use row::position;
+use skiplist::SkipList;
+
+use super::Hasher;
+use super::block::Block;
+use super::hasher::packed_tag;
+use super::lanes::{Direction, Frozen, LeafId, Rows};
+use crate::score::SortKey;
+
+const MAX_PACKED_LEN: usize = 128;
+const MAX_PACKED_BYTES: usize = 4096;
+
+/// Whether a packed set may take another member.
+#[inline]
+fn fits_packed(rows: &Block) -> bool {
+    rows.len() < MAX_PACKED_LEN && rows.record_bytes() < MAX_PACKED_BYTES
+}
+
+#[derive(Clone)]
+pub(crate) enum ZSet {
+    Packed(Block),
+    Large(Box<SkipList>),
+}
+
+/// Where a member is, so that changing it needs no second search. Good until the set changes.
+#[derive(Clone, Copy)]
+pub(crate) struct Lookup {
+    hash: u32,
+    found: Option<Found>,
+    destination: Option<(SortKey, LeafId)>,
+}
+
+#[derive(Clone, Copy)]
+struct Found {
+    leaf: LeafId,
+    index: usize,
+    key: SortKey,
+}
+
+impl Lookup {
+    #[inline]
+    pub fn key(&self) -> Option<SortKey> {
+        self.found.map(|found| found.key)
+    }
+}
+
+impl ZSet {
+    pub const fn new() -> Self {
+        Self::Packed(Block::new())
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Packed(rows) => rows.len(),
+            Self::Large(list) => list.lanes.len(),
+        }
+    }
+
+    #[inline]
+    pub fn heap_bytes(&self) -> usize {
+        match self {
+            Self::Packed(rows) => rows.heap_bytes(),
+            Self::Large(list) => list.lanes.heap_bytes() + list.dict.heap_bytes(),
+        }
+    }
+
+    #[inline]
+    pub fn get(&self, member: &[u8]) -> Option<SortKey> {
+        match self {
+            Self::Packed(rows) => Some(row::find(rows, packed_tag(member), member)?.1),
+            Self::Large(list) => Some(list.find(member)?.key),
+        }
+    }
+
+    #[inline]
+    pub fn rank(&self, member: &[u8]) -> Option<(usize, SortKey)> {
+        match self {
+            Self::Packed(rows) => row::find(rows, packed_tag(member), member),
+            Self::Large(list) => list.rank(member),
+        }
+    }
+
+    /// How many entries sort before this one, which need not exist.
+    pub fn count_before(&self, member: &[u8], key: SortKey) -> usize {
+        match self {
+            Self::Packed(rows) => row::count_before(rows, position(member, key)),
+            Self::Large(list) => list.count_before(position(member, key)),
+        }
+    }
+
+    /// The entry of this rank, which must exist.
+    #[inline]
+    pub fn nth(&self, rank: usize) -> (&[u8], SortKey) {
+        entry_of(match self {
+            Self::Packed(rows) => rows.row(rank),
+            Self::Large(list) => {
+                let (leaf, index) = list.lanes.seek(rank);
+                list.lanes.rows(leaf).row(index)
+            }
+        })
+    }
+
+    #[inline]
+    pub fn range(
+        &self,
+        ranks: Range<usize>,
+        direction: Direction,
+    ) -> impl ExactSizeIterator<Item = (&[u8], SortKey)> + Clone {
+        let rows = match self {
+            Self::Packed(rows) => Rows::of_block(rows, ranks, direction),
+            Self::Large(list) => Rows::of_lanes(&list.lanes, ranks, direction),
+        };
+        rows.map(entry_of)
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&[u8], SortKey)> + Clone {
+        self.range(0..self.len(), Direction::Ascending)
+    }
+
+    /// Visits about `count` entries, and returns the cursor to go on from, or zero at the end.
+    pub fn scan<'a>(
+        &'a self,
+        cursor: u64,
+        count: usize,
+        mut visit: impl FnMut(&'a [u8], SortKey),
+    ) -> u64 {
+        match self {
+            Self::Packed(_) => self.iter().for_each(|(member, key)| visit(member, key)),
+            Self::Large(list) => return list.scan(cursor as u32, count, visit).into(),
+        }
+        0
+    }
+
+    pub fn freeze(&self) -> Frozen {
+        match self {
+            Self::Packed(rows) => Frozen::of_block(rows),
+            Self::Large(list) => Frozen::of_lanes(&list.lanes),
+        }
+    }
+
+    /// Prepares for lookups of a [`BATCH`](super::BATCH) of members; see [`Self::look_up`].
+    #[inline]
+    pub fn prefetch<'a>(&self, batch: impl Iterator<Item = (&'a [u8], Option<SortKey>)>) {
+        // A set that fits the cache would only do its work twice.
+        if let Self::Large(list) = self
+            && list.lanes.len() > 16_384
+        {
+            list.prefetch(batch);
+        }
+    }
+
+    /// Finds a member that is about to change. Knowing the `likely` new sort key lets the search
+    /// for its new place overlap the search for its old one.
+    #[inline]
+    pub fn look_up(&self, member: &[u8], likely: Option<SortKey>) -> Lookup {
+        match self {
+            Self::Packed(rows) => {
+                let tag = packed_tag(member);
+                let found = row::find(rows, tag, member);
+                let found = found.map(|(index, key)| Found { leaf: LeafId(0), index, key });
+                Lookup { hash: tag.into(), found, destination: None }
+            }
+            Self::Large(list) => list.look_up(member, likely),
+        }
+    }
+
+    #[inline]
+    pub fn put(&mut self, lookup: Lookup, member: &[u8], key: SortKey, hasher: &Hasher) {
+        match (&mut *self, lookup.found) {
+            (Self::Large(list), _) => list.put(lookup, member, key),
+            (Self::Packed(rows), Some(old)) => row::reorder(rows, old.index, position(member, key)),
+            (Self::Packed(rows), None) => {
+                let outgrown = !fits_packed(rows);
+                row::insert(rows, lookup.hash as u8, position(member, key));
+                if outgrown {
+                    self.rebuild(ZSetBuilder::new(hasher));
+                }
+            }
+        }
+    }
+
+    #[inline]
+    pub fn remove(&mut self, lookup: Lookup) {
+        let Some(found) = lookup.found else { return };
+        match self {
+            Self::Packed(rows) => rows.remove(found.index..found.index + 1),
+            Self::Large(list) => list.remove(lookup.hash, found),
+        }
+        self.give_back_memory();
+    }
+
+    pub fn remove_ranks(&mut self, ranks: Range<usize>) {
+        match self {
+            Self::Packed(rows) => rows.remove(ranks),
+            Self::Large(list) => list.remove_ranks(ranks),
+        }
+        self.give_back_memory();
+    }
+
+    #[inline]
+    fn give_back_memory(&mut self) {
+        match self {
+            Self::Packed(rows) => rows.trim(),
+            Self::Large(list) if list.lanes.is_worth_rebuilding() => {
+                let builder = ZSetBuilder::new(&list.hasher);
+                self.rebuild(builder);
+            }
+            Self::Large(_) => {}
+        }
+    }
+
+    #[cold]
+    fn rebuild(&mut self, mut builder: ZSetBuilder) {
+        self.iter().for_each(|(member, key)| builder.push(member, key));
+        *self = builder.finish().expect("a sorted set is in order");
+    }
+
+    #[cfg(test)]
+    pub fn check(&self) {
+        assert!(self.iter().map(|(member, key)| (key, member)).is_sorted_by(|a, b| a < b));
+        if let Self::Large(list) = self {
+            assert_eq!(list.dict.len(), self.len());
+            for leaf in list.lanes.check(&row::position_of) {
+                for (member, _) in list.lanes.rows(leaf).rows().map(entry_of) {
+                    assert_eq!(list.find(member).map(|found| found.leaf), Some(leaf));
+                }
+            }
+        }
+    }
+}
