@@ -26,4 +26,4 @@ pub(crate) use map::{Map, MapBuilder, field_of};
 pub(crate) use paged::Paged;
 pub(crate) use prefetch::{BATCH, prefetch};
 pub(crate) use set::{Set, SetBuilder};
-pub(crate) use zset::{ZSet, ZSetBuilder, entry_of};
+pub(crate) use zset::{Lookup, ZSet, ZSetBuilder, entry_of};

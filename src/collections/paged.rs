@@ -30,6 +30,13 @@ impl<T> Paged<T> {
         self.pages.truncate(page + 1);
         self.pages[page].pop()
     }
+
+    /// `index` must not be the last.
+    pub fn swap_with_last(&mut self, index: usize) {
+        let mut last = self.pop().expect("there are two elements");
+        std::mem::swap(&mut last, &mut self[index]);
+        self.push(last);
+    }
 }
 
 impl<T> Default for Paged<T> {

@@ -1,0 +1,215 @@
+//! Every key in memory, with its value and deadline. It never reads the clock or the disk.
+
+mod capture;
+mod expiry;
+mod frozen;
+mod load;
+mod value;
+
+use capture::Capture;
+use expiry::Horizons;
+pub(crate) use expiry::Sweep;
+pub(crate) use frozen::FrozenEntry;
+pub(crate) use load::Loader;
+pub use value::KeyType;
+pub(crate) use value::{Collection, Text, Value};
+
+use crate::bytes::SmallBytes;
+use crate::clock::Timestamp;
+use crate::collections::{Dict, Hasher, Paged};
+
+/// Where a key is, until some key is removed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Slot(u32);
+
+impl Slot {
+    #[inline]
+    fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// No stored deadline is this early, since a deadline that has passed deletes its key at once.
+const NO_DEADLINE: Timestamp = Timestamp::from_millis(i64::MIN);
+
+pub(crate) struct Entry {
+    key: SmallBytes<22>,
+    deadline: Timestamp,
+    pub value: Value,
+}
+
+impl Entry {
+    #[inline]
+    pub fn key(&self) -> &[u8] {
+        &self.key
+    }
+
+    #[inline]
+    pub fn deadline(&self) -> Option<Timestamp> {
+        (self.deadline != NO_DEADLINE).then_some(self.deadline)
+    }
+
+    /// Asks for the time only if there is a deadline.
+    #[inline]
+    pub fn is_expired(&self, now: impl FnOnce() -> Timestamp) -> bool {
+        self.deadline().is_some_and(|deadline| deadline <= now())
+    }
+
+    fn heap_bytes(&self) -> usize {
+        size_of::<Self>() + self.key.heap_bytes() + self.value.heap_bytes()
+    }
+}
+
+pub(crate) struct Keyspace {
+    dict: Dict,
+    /// Dense: the last entry takes the place of one that is removed.
+    entries: Paged<Entry>,
+    hasher: Hasher,
+    entry_bytes: usize,
+    horizons: Horizons,
+    capture: Option<Box<Capture>>,
+    /// The keyspace that a flush replaced while it was being captured.
+    flushed: Option<Box<Keyspace>>,
+}
+
+impl Keyspace {
+    pub fn new(hasher: Hasher) -> Self {
+        Self {
+            dict: Dict::default(),
+            entries: Paged::default(),
+            hasher,
+            entry_bytes: 0,
+            horizons: Horizons::default(),
+            capture: None,
+            flushed: None,
+        }
+    }
+
+    /// Includes keys that have expired but are not yet removed.
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        self.entry_bytes + self.dict.heap_bytes()
+    }
+
+    #[inline]
+    pub fn hasher(&self) -> &Hasher {
+        &self.hasher
+    }
+
+    #[inline]
+    pub fn find(&self, key: &[u8]) -> Option<Slot> {
+        self.dict.get(self.hash(key)).map(Slot).find(|&slot| self.entry(slot).key() == key)
+    }
+
+    #[inline]
+    pub fn entry(&self, slot: Slot) -> &Entry {
+        &self.entries[slot.index()]
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        (0..self.len()).map(|slot| &self.entries[slot])
+    }
+
+    /// About `count` entries, and the cursor to go on from, which is zero at the end.
+    pub fn scan(&self, cursor: u64, count: usize) -> (impl Iterator<Item = &Entry>, u64) {
+        let (found, next) = self.dict.scan(cursor as u32, count);
+        found.iter().for_each(|&(_, slot)| crate::collections::prefetch(self.entry(Slot(slot))));
+        (found.into_iter().map(|(_, slot)| self.entry(Slot(slot))), next.into())
+    }
+
+    /// The key must not exist.
+    pub fn insert(&mut self, key: &[u8], value: Value) -> Slot {
+        self.push(Entry { key: SmallBytes::new(key), deadline: NO_DEADLINE, value })
+    }
+
+    #[inline]
+    pub fn edit<T>(&mut self, slot: Slot, change: impl FnOnce(&mut Value, &Hasher) -> T) -> T {
+        self.before_change(slot);
+        let value = &mut self.entries[slot.index()].value;
+        let old_bytes = value.heap_bytes();
+        let result = change(value, &self.hasher);
+        self.entry_bytes = self.entry_bytes - old_bytes + value.heap_bytes();
+        result
+    }
+
+    /// Returns the old value.
+    pub fn replace(&mut self, slot: Slot, value: Value) -> Value {
+        self.edit(slot, |old, _| std::mem::replace(old, value))
+    }
+
+    pub fn set_deadline(&mut self, slot: Slot, deadline: Option<Timestamp>) {
+        self.before_change(slot);
+        self.entries[slot.index()].deadline = deadline.unwrap_or(NO_DEADLINE);
+        self.horizons.note(slot.index(), deadline);
+    }
+
+    /// The new key must not exist.
+    pub fn rename(&mut self, slot: Slot, to: &[u8]) {
+        let mut entry = self.remove(slot);
+        entry.key = SmallBytes::new(to);
+        self.restore(slot, entry);
+    }
+
+    /// The new key must not exist.
+    pub fn copy(&mut self, slot: Slot, to: &[u8]) -> Slot {
+        let Entry { deadline, ref value, .. } = *self.entry(slot);
+        self.push(Entry { key: SmallBytes::new(to), deadline, value: value.clone() })
+    }
+
+    pub fn remove(&mut self, slot: Slot) -> Entry {
+        self.before_change(slot);
+        let last = Slot(self.len() as u32 - 1);
+        self.swap(slot, last);
+        let entry = self.entries.pop().expect("the slot exists");
+        self.dict.remove(self.hash(entry.key()), last.0);
+        self.entry_bytes -= entry.heap_bytes();
+        entry
+    }
+
+    /// Undoes [`Self::remove`], down to which key is in which slot.
+    pub fn restore(&mut self, slot: Slot, entry: Entry) {
+        let last = self.push(entry);
+        self.swap(slot, last);
+    }
+
+    /// Empties the keyspace, and returns what it was.
+    pub fn flush(&mut self) -> Box<Self> {
+        let empty = Self { flushed: self.flushed.take(), ..Self::new(self.hasher.clone()) };
+        Box::new(std::mem::replace(self, empty))
+    }
+
+    /// Undoes [`Self::flush`].
+    pub fn unflush(&mut self, old: Self) {
+        *self = Self { flushed: self.flushed.take(), ..old };
+    }
+
+    #[inline]
+    fn hash(&self, key: &[u8]) -> u32 {
+        self.hasher.hash(key) as u32
+    }
+
+    fn push(&mut self, entry: Entry) -> Slot {
+        let slot = Slot(self.len() as u32);
+        self.dict.insert(self.hash(entry.key()), slot.0);
+        self.horizons.note(slot.index(), entry.deadline());
+        self.entry_bytes += entry.heap_bytes();
+        self.entries.push(entry);
+        slot
+    }
+
+    fn swap(&mut self, slot: Slot, last: Slot) {
+        if slot == last {
+            return;
+        }
+        for (from, to) in [(slot, last), (last, slot)] {
+            self.before_change(from);
+            let entry = &self.entries[from.index()];
+            self.dict.change_id(self.hash(entry.key()), from.0, to.0);
+            self.horizons.note(to.index(), entry.deadline());
+        }
+        self.entries.swap_with_last(slot.index());
+    }
+}

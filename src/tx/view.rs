@@ -1,0 +1,70 @@
+//! Reading the keyspace at one moment.
+
+use std::cell::OnceCell;
+
+use crate::clock::{Clock, Timestamp};
+use crate::error::Result;
+use crate::keyspace::{Collection, Entry, Keyspace};
+use crate::random::Random;
+
+/// What a database draws on besides its data.
+pub(crate) struct Environment {
+    pub clock: Box<dyn Clock>,
+    pub random: Random,
+}
+
+/// One call's or transaction's access to the environment. It reads the clock at most once.
+pub(crate) struct Moment<'a> {
+    pub environment: &'a Environment,
+    now: OnceCell<Timestamp>,
+}
+
+impl<'a> Moment<'a> {
+    #[inline]
+    pub fn new(environment: &'a Environment) -> Self {
+        Self { environment, now: OnceCell::new() }
+    }
+
+    #[inline]
+    pub fn now(&self) -> Timestamp {
+        *self.now.get_or_init(|| self.environment.clock.now())
+    }
+}
+
+/// The whole database at one moment, lent by [`Db::read`](crate::Db::read).
+///
+/// Its handles have every reading method, and some more that borrow instead of copying.
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub(crate) keyspace: &'a Keyspace,
+    pub(crate) moment: &'a Moment<'a>,
+}
+
+impl<'a> View<'a> {
+    /// The time on the database's clock. It stands still for the life of the view.
+    #[inline]
+    pub fn now(&self) -> Timestamp {
+        self.moment.now()
+    }
+
+    pub(crate) fn random(&self) -> &'a Random {
+        &self.moment.environment.random
+    }
+
+    #[inline]
+    pub(crate) fn is_live(&self, entry: &Entry) -> bool {
+        !entry.is_expired(|| self.now())
+    }
+
+    #[inline]
+    pub(crate) fn entry(&self, key: &[u8]) -> Option<&'a Entry> {
+        Some(self.keyspace.entry(self.keyspace.find(key)?)).filter(|entry| self.is_live(entry))
+    }
+
+    /// Empty if the key is missing.
+    #[inline]
+    pub(crate) fn collection<C: Collection>(&self, key: &[u8]) -> Result<&'a C> {
+        let Some(entry) = self.entry(key) else { return Ok(C::empty()) };
+        C::of(&entry.value).ok_or_else(|| entry.value.wrong_type(key, C::TYPE))
+    }
+}
