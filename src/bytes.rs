@@ -29,6 +29,11 @@ impl ByteStr {
         &self.0
     }
 
+    /// As much of `bytes` as an error message should quote.
+    pub(crate) fn excerpt(bytes: &[u8]) -> &Self {
+        Self::new(&bytes[..bytes.len().min(100)])
+    }
+
     /// The bytes as text, or an error if they are not UTF-8.
     pub fn to_str(&self) -> Result<&str> {
         str::from_utf8(&self.0).map_err(|cause| Error::invalid(format!("not text: {cause}")))

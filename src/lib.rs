@@ -3,15 +3,29 @@
 mod bytes;
 mod clock;
 mod collections;
+mod db;
+mod effect;
 mod error;
+mod keyspace;
 pub mod limits;
+mod ops;
 mod random;
-mod storage;
 mod score;
+mod storage;
+mod tx;
 
 #[cfg(feature = "testing")]
 pub mod testing;
 
+pub use bytes::{ByteStr, Bytes};
 pub use clock::{Clock, SystemClock, Timestamp};
+pub use db::{Attempt, Builder, Cancel, Db, Line, Stats, Ticket, Wait, Watch};
 pub use error::{Error, ErrorKind, Result};
+pub use keyspace::KeyType;
+pub use ops::{
+    Aggregate, Cursor, Draw, End, Entry, Expiry, Hash, Key, Keys, Outcome, Page, Place, Scan,
+    Scores, Select, Set, SetCombination, Sets, Str, Subscores, Tally, When, ZSet, ZSetCombination,
+    ZSets,
+};
 pub use storage::{AppendPath, CheckReport, Recovery, TornTail};
+pub use tx::{Fsync, Reads, Tx, View, Writes};

@@ -24,6 +24,9 @@ pub const MAX_DRAWS: usize = 10_000_000;
 /// The most bytes that the draws with repetition of one call can add up to.
 pub const MAX_DRAWN_BYTES: usize = 1 << 30;
 
+/// The most databases whose `read` or `write` closures one thread can be inside at once.
+pub const MAX_NESTED_DATABASES: usize = 16;
+
 /// `what` names the quantity, as in "key length".
 #[inline]
 pub(crate) fn check(what: &'static str, actual: usize, limit: usize) -> Result<()> {

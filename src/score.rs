@@ -14,9 +14,15 @@ impl Score {
         if value.is_nan() {
             return Err(Error::new(ErrorKind::NotANumber, "a score cannot be NaN"));
         }
+        Ok(Self::of_number(value))
+    }
+
+    /// `value` is not NaN.
+    #[inline]
+    pub fn of_number(value: f64) -> Self {
         // Adding zero turns -0 into 0.
         let bits = (value + 0.0).to_bits();
-        Ok(Self(if bits & SIGN == 0 { bits | SIGN } else { !bits }))
+        Self(if bits & SIGN == 0 { bits | SIGN } else { !bits })
     }
 
     #[inline]

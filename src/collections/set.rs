@@ -78,6 +78,16 @@ impl Set {
         })
     }
 
+    /// The members that all of `others` have too.
+    pub fn within<'a>(&'a self, others: &'a [&Self]) -> impl Iterator<Item = Cow<'a, ByteStr>> {
+        self.iter().filter(|member| others.iter().all(|other| other.contains(member)))
+    }
+
+    /// The members that none of `others` has.
+    pub fn without<'a>(&'a self, others: &'a [&Self]) -> impl Iterator<Item = Cow<'a, ByteStr>> {
+        self.iter().filter(|member| !others.iter().any(|other| other.contains(member)))
+    }
+
     /// See [`Map::scan`].
     pub fn scan(&self, cursor: u64, count: usize, mut visit: impl FnMut(&[u8])) -> u64 {
         match self {

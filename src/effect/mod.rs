@@ -13,17 +13,25 @@ use crate::score::SortKey;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Effect<'a> {
     /// Names the key that the following effects change.
-    Select { key: &'a [u8] },
+    Select {
+        key: &'a [u8],
+    },
     /// Creates the collection if the key is missing, and deletes the key if it empties.
     Element(Change<'a>),
     /// Replaces a value of any type, and keeps the deadline.
-    SetString { value: &'a [u8] },
+    SetString {
+        value: &'a [u8],
+    },
     SetDeadline(Option<Timestamp>),
     Delete,
     /// The new key does not exist.
-    Rename { to: &'a [u8] },
+    Rename {
+        to: &'a [u8],
+    },
     /// The new key does not exist. It gets the deadline too.
-    Copy { to: &'a [u8] },
+    Copy {
+        to: &'a [u8],
+    },
     /// Deletes every key.
     Flush,
 }

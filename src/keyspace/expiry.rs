@@ -60,7 +60,8 @@ impl Keyspace {
         let ahead = &groups[..groups.len().min(sweep.groups_left)];
         let Some(group) = ahead.iter().rposition(|&horizon| horizon <= now) else {
             self.horizons.groups.truncate(self.len().div_ceil(GROUP_LEN));
-            self.horizons.overall = self.horizons.groups.iter().copied().min().filter(|&at| at < NEVER);
+            self.horizons.overall =
+                self.horizons.groups.iter().copied().min().filter(|&at| at < NEVER);
             return None;
         };
         sweep.groups_left = group;
@@ -68,7 +69,8 @@ impl Keyspace {
     }
 
     pub fn tighten_horizon(&mut self, sweep: &Sweep) {
-        let deadlines = self.slots_of(sweep.groups_left).filter_map(|slot| self.entries[slot].deadline());
+        let deadlines =
+            self.slots_of(sweep.groups_left).filter_map(|slot| self.entries[slot].deadline());
         self.horizons.groups[sweep.groups_left] = deadlines.min().unwrap_or(NEVER);
     }
 

@@ -1,7 +1,7 @@
 //! A key as it was at one moment, and the effects that make it again.
 
-use super::value::{Text, Value};
 use super::Entry;
+use super::value::{Text, Value};
 use crate::bytes::Bytes;
 use crate::clock::Timestamp;
 use crate::collections::{Frozen, Hasher, entry_of, field_of};
@@ -40,9 +40,8 @@ impl FrozenEntry {
                 let (member, key) = entry_of(row);
                 emit(Effect::Element(Change::SetScore { member, key }))
             }),
-            FrozenValue::Set(rows) => {
-                rows.try_for_each(|row| emit(Effect::Element(Change::AddMember { member: row.bytes })))
-            }
+            FrozenValue::Set(rows) => rows
+                .try_for_each(|row| emit(Effect::Element(Change::AddMember { member: row.bytes }))),
             FrozenValue::Hash(rows) => rows.try_for_each(|row| {
                 let (name, value) = field_of(row);
                 emit(Effect::Element(Change::SetField { name, value }))

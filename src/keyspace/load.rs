@@ -117,7 +117,12 @@ impl Loader {
 
 /// Returns where the key is afterwards.
 #[inline]
-fn apply(keyspace: &mut Keyspace, key: &[u8], slot: Option<Slot>, effect: Effect<'_>) -> Result<Option<Slot>> {
+fn apply(
+    keyspace: &mut Keyspace,
+    key: &[u8],
+    slot: Option<Slot>,
+    effect: Effect<'_>,
+) -> Result<Option<Slot>> {
     match (effect, slot) {
         (Effect::Element(change), _) => {
             let slot = slot.unwrap_or_else(|| keyspace.insert(key, Value::empty_for(change)));

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::bytes::ByteStr;
 use crate::collections::{Block, Hasher, Map, NewRow, Set, ZSet};
 use crate::effect::Change;
 use crate::error::{Error, ErrorKind, Result};
@@ -148,7 +149,9 @@ impl Value {
             (Self::ZSet(zset), Change::SetScore { member, key }) => {
                 zset.put(zset.look_up(member, Some(key)), member, key, hasher);
             }
-            (Self::ZSet(zset), Change::RemoveScore { member }) => zset.remove(zset.look_up(member, None)),
+            (Self::ZSet(zset), Change::RemoveScore { member }) => {
+                zset.remove(zset.look_up(member, None))
+            }
             (Self::ZSet(zset), Change::RemoveRanks { start, count })
                 if u64::from(start) + u64::from(count) <= zset.len() as u64 =>
             {
@@ -167,7 +170,7 @@ impl Value {
 
     #[cold]
     pub fn wrong_type(&self, key: &[u8], wanted: KeyType) -> Error {
-        let shown = crate::bytes::ByteStr::new(&key[..key.len().min(100)]);
+        let shown = ByteStr::excerpt(key);
         let message = format!("key {shown:?} holds a {}, not a {wanted}", self.key_type());
         Error::new(ErrorKind::WrongType, message)
     }

@@ -83,6 +83,12 @@ impl Storage {
         self.shared.syncer.is_durable(seq)
     }
 
+    /// The last commit appended, or 0 if there has never been one.
+    #[inline]
+    pub fn last_seq(&self) -> Seq {
+        self.shared.syncer.last_seq()
+    }
+
     /// Has the next once-a-second sync cover what has been appended.
     #[inline]
     pub fn sync_soon(&self) {

@@ -68,7 +68,12 @@ impl<C: Collection + Clone> Edit<'_, '_, C> {
 
     /// Notes a change that has been made, and deletes the key if that emptied it.
     #[inline(always)]
-    fn record(&mut self, slot: Slot, change: Change<'_>, inverse: Option<Change<'_>>) -> Result<()> {
+    fn record(
+        &mut self,
+        slot: Slot,
+        change: Change<'_>,
+        inverse: Option<Change<'_>>,
+    ) -> Result<()> {
         if inverse.is_some() && !self.is_saved_whole {
             self.editor.journal.on_undo_apply(slot, inverse);
         }
@@ -166,7 +171,8 @@ impl Edit<'_, '_, Map> {
         if map.would_outgrow_packed(lookup) {
             self.save_whole(slot);
         } else if !self.is_saved_whole {
-            let inverse = old.map_or(Change::RemoveField { name }, |value| Change::SetField { name, value });
+            let inverse =
+                old.map_or(Change::RemoveField { name }, |value| Change::SetField { name, value });
             self.editor.journal.on_undo_apply(slot, [inverse]);
         }
         self.change(slot, |map, hasher| map.put(lookup, name, value, hasher));

@@ -38,8 +38,8 @@ impl Editor<'_> {
         self.delete_slot(slot).map(|()| true)
     }
 
-    /// Replaces a value of any type, and keeps its deadline.
-    pub fn set_string(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
+    /// Replaces a value of any type. It keeps its deadline, which is returned.
+    pub fn set_string(&mut self, key: &[u8], value: &[u8]) -> Result<Option<Timestamp>> {
         limits::check("a value length", value.len(), MAX_VALUE_BYTES)?;
         let text = Value::String(Text::new(value));
         let slot = match self.find(key)? {
@@ -50,22 +50,30 @@ impl Editor<'_> {
                 slot
             }
         };
-        self.journal.log(slot, key, Effect::SetString { value })
+        self.journal.log(slot, key, Effect::SetString { value })?;
+        Ok(self.keyspace.entry(slot).deadline())
     }
 
-    /// A deadline that has passed deletes the key. A missing key stays missing.
-    pub fn set_deadline(&mut self, key: &[u8], deadline: Option<Timestamp>) -> Result<()> {
-        let Some(slot) = self.find(key)? else { return Ok(()) };
+    /// Returns whether the key exists and `allows` its present deadline to change. A deadline that
+    /// has come deletes the key.
+    pub fn set_deadline_if(
+        &mut self,
+        key: &[u8],
+        deadline: Option<Timestamp>,
+        allows: impl FnOnce(Option<Timestamp>) -> bool,
+    ) -> Result<bool> {
+        let Some(slot) = self.find(key)? else { return Ok(false) };
         let old = self.keyspace.entry(slot).deadline();
-        if deadline == old {
-            return Ok(());
+        if !allows(old) {
+            return Ok(false);
+        } else if deadline.is_some_and(|deadline| deadline <= self.moment.now()) {
+            self.delete_slot(slot)?;
+        } else if deadline != old {
+            self.keyspace.set_deadline(slot, deadline);
+            self.journal.on_undo(Undo::Deadline { slot, old });
+            self.journal.log(slot, key, Effect::SetDeadline(deadline))?;
         }
-        if deadline.is_some_and(|deadline| deadline <= self.moment.now()) {
-            return self.delete_slot(slot);
-        }
-        self.keyspace.set_deadline(slot, deadline);
-        self.journal.on_undo(Undo::Deadline { slot, old });
-        self.journal.log(slot, key, Effect::SetDeadline(deadline))
+        Ok(true)
     }
 
     /// Replaces whatever the key held, and its deadline. An empty value just deletes.

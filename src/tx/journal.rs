@@ -16,12 +16,29 @@ pub(crate) type Garbage = Box<dyn Send>;
 /// Undoing goes newest first and puts every key back in its slot, so slots stay good.
 pub(super) enum Undo {
     /// Apply the inverse changes from this offset on, which are independent of each other.
-    Changes { slot: Slot, from: usize },
-    Value { slot: Slot, old: Value },
-    Deadline { slot: Slot, old: Option<Timestamp> },
-    Created { slot: Slot },
-    Removed { slot: Slot, entry: Entry },
-    Renamed { slot: Slot, old: Bytes },
+    Changes {
+        slot: Slot,
+        from: usize,
+    },
+    Value {
+        slot: Slot,
+        old: Value,
+    },
+    Deadline {
+        slot: Slot,
+        old: Option<Timestamp>,
+    },
+    Created {
+        slot: Slot,
+    },
+    Removed {
+        slot: Slot,
+        entry: Entry,
+    },
+    Renamed {
+        slot: Slot,
+        old: Bytes,
+    },
     Flushed(Box<Keyspace>),
 }
 
@@ -46,6 +63,11 @@ impl Journal {
     #[inline]
     pub fn effects(&self) -> &[u8] {
         &self.effects
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.undo.is_empty()
     }
 
     #[inline]
@@ -78,7 +100,11 @@ impl Journal {
     }
 
     #[inline(always)]
-    pub(super) fn on_undo_apply<'a>(&mut self, slot: Slot, changes: impl IntoIterator<Item = Change<'a>>) {
+    pub(super) fn on_undo_apply<'a>(
+        &mut self,
+        slot: Slot,
+        changes: impl IntoIterator<Item = Change<'a>>,
+    ) {
         self.undo.push(Undo::Changes { slot, from: self.inverse_changes.len() });
         changes.into_iter().for_each(|change| change.encode(&mut self.inverse_changes));
     }
@@ -90,8 +116,11 @@ impl Journal {
             match undo {
                 Undo::Changes { slot, from } => {
                     for effect in decode(&self.inverse_changes[from..]) {
-                        let Ok(Effect::Element(change)) = effect else { unreachable!("only changes are noted") };
-                        let applied = keyspace.edit(slot, |value, hasher| value.apply(change, hasher));
+                        let Ok(Effect::Element(change)) = effect else {
+                            unreachable!("only changes are noted")
+                        };
+                        let applied =
+                            keyspace.edit(slot, |value, hasher| value.apply(change, hasher));
                         applied.expect("an inverse fits its value");
                     }
                     self.inverse_changes.truncate(from);
@@ -112,7 +141,8 @@ impl Journal {
         let mut freed_bytes = self.effects.capacity() + self.inverse_changes.capacity();
         for undo in &mut self.undo {
             match undo {
-                Undo::Value { old: value, .. } | Undo::Removed { entry: Entry { value, .. }, .. } => {
+                Undo::Value { old: value, .. }
+                | Undo::Removed { entry: Entry { value, .. }, .. } => {
                     freed_bytes += value.heap_bytes();
                 }
                 Undo::Flushed(flushed) => {

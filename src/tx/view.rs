@@ -1,6 +1,7 @@
 //! Reading the keyspace at one moment.
 
 use std::cell::OnceCell;
+use std::sync::Arc;
 
 use crate::clock::{Clock, Timestamp};
 use crate::error::Result;
@@ -9,7 +10,7 @@ use crate::random::Random;
 
 /// What a database draws on besides its data.
 pub(crate) struct Environment {
-    pub clock: Box<dyn Clock>,
+    pub clock: Arc<dyn Clock>,
     pub random: Random,
 }
 
@@ -45,6 +46,13 @@ impl<'a> View<'a> {
     #[inline]
     pub fn now(&self) -> Timestamp {
         self.moment.now()
+    }
+
+    /// How many keys have not expired.
+    pub(crate) fn len(&self) -> usize {
+        let expired =
+            self.keyspace.expiry_horizon().map(|_| self.keyspace.count_expired(self.now()));
+        self.keyspace.len() - expired.unwrap_or(0)
     }
 
     pub(crate) fn random(&self) -> &'a Random {

@@ -119,7 +119,7 @@ impl Frozen {
         Self(Shape::Packed(block.clone()))
     }
 
-    pub fn of_lanes(lanes: &Lanes) -> Self {
+    pub(in crate::collections) fn of_lanes(lanes: &Lanes) -> Self {
         Self(Shape::Chain(Box::new(lanes.leaves.clone())))
     }
 

@@ -32,6 +32,17 @@ impl ZSetBuilder {
         }
     }
 
+    /// The entries are distinct and in order.
+    #[inline(never)]
+    pub fn from_sorted<'a>(
+        entries: impl IntoIterator<Item = (&'a [u8], SortKey)>,
+        hasher: &Hasher,
+    ) -> ZSet {
+        let mut builder = Self::new(hasher);
+        entries.into_iter().for_each(|(member, key)| builder.push(member, key));
+        builder.finish().expect("the entries are distinct and in order")
+    }
+
     #[inline]
     pub fn push(&mut self, member: &[u8], key: SortKey) {
         let at = position(member, key);

@@ -18,7 +18,7 @@ use super::Hasher;
 use super::block::Block;
 use super::hasher::packed_tag;
 use super::lanes::{Direction, Frozen, LeafId, Rows};
-use crate::score::SortKey;
+use crate::score::{Score, SortKey};
 
 const MAX_PACKED_LEN: usize = 128;
 const MAX_PACKED_BYTES: usize = 4096;
@@ -100,6 +100,18 @@ impl ZSet {
             Self::Packed(rows) => row::count_before(rows, position(member, key)),
             Self::Large(list) => list.count_before(position(member, key)),
         }
+    }
+
+    /// [`Self::count_before`], and the entry itself if it exists.
+    pub fn count_through(&self, member: &[u8], key: SortKey) -> usize {
+        let before = self.count_before(member, key);
+        before + usize::from(before < self.len() && self.nth(before) == (member, key))
+    }
+
+    /// How many entries have a lower score.
+    #[inline]
+    pub fn count_below(&self, score: Score) -> usize {
+        self.count_before(&[], score.into())
     }
 
     /// The entry of this rank, which must exist.
@@ -187,7 +199,7 @@ impl ZSet {
                 let outgrown = !fits_packed(rows);
                 row::insert(rows, lookup.hash as u8, position(member, key));
                 if outgrown {
-                    self.rebuild(ZSetBuilder::new(hasher));
+                    *self = ZSetBuilder::from_sorted(self.iter(), hasher);
                 }
             }
         }
@@ -216,17 +228,11 @@ impl ZSet {
         match self {
             Self::Packed(rows) => rows.trim(),
             Self::Large(list) if list.lanes.is_worth_rebuilding() => {
-                let builder = ZSetBuilder::new(&list.hasher);
-                self.rebuild(builder);
+                let hasher = list.hasher.clone();
+                *self = ZSetBuilder::from_sorted(self.iter(), &hasher);
             }
             Self::Large(_) => {}
         }
-    }
-
-    #[cold]
-    fn rebuild(&mut self, mut builder: ZSetBuilder) {
-        self.iter().for_each(|(member, key)| builder.push(member, key));
-        *self = builder.finish().expect("a sorted set is in order");
     }
 
     #[cfg(test)]

@@ -111,6 +111,11 @@ impl Syncer {
     }
 
     #[inline]
+    pub fn last_seq(&self) -> Seq {
+        self.appended.load(Acquire)
+    }
+
+    #[inline]
     pub fn is_durable(&self, seq: Seq) -> bool {
         seq <= self.durable.load(Acquire)
     }

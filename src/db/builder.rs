@@ -1,0 +1,205 @@
+//! The settings of a database, and opening it.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Db;
+use super::close::Owner;
+use super::janitor::Janitor;
+use super::shared::{Disk, Shared, State};
+use super::snapshot::{Schedule, Snapshots};
+use crate::clock::Clock;
+use crate::collections::Hasher;
+use crate::error::Result;
+use crate::keyspace::Loader;
+use crate::random::Random;
+use crate::storage::{
+    self, AppendPath, Appender, Background, CheckReport, Fs, IfMissing, Options, OsFs, Recovery,
+    Replay, Storage,
+};
+use crate::tx::{Environment, Fsync};
+
+const SNAPSHOT_CHUNK_BYTES: u64 = 256 << 10;
+
+/// The settings with which to open a database. None of them is stored.
+///
+/// ```
+/// # let dir = tempfile::tempdir().unwrap();
+/// use std::time::Duration;
+/// use zsetdb::{Db, Fsync};
+///
+/// let db = Db::builder().fsync(Fsync::EverySecond).lock_wait(Duration::from_secs(5)).open(&dir)?;
+/// # Ok::<(), zsetdb::Error>(())
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Builder {
+    fsync: Fsync,
+    seed: Option<u64>,
+    schedule: Schedule,
+    fs: Arc<dyn Fs>,
+    options: Options,
+}
+
+impl Default for Builder {
+    fn default() -> Self {
+        Self {
+            fsync: Fsync::default(),
+            seed: None,
+            schedule: Schedule { log_bytes: 64 << 20, period: Duration::from_secs(3600) },
+            fs: Arc::new(OsFs),
+            options: Options::default(),
+        }
+    }
+}
+
+impl Builder {
+    /// When writes reach the disk. The default is [`Fsync::Always`].
+    pub fn fsync(self, fsync: Fsync) -> Self {
+        Self { fsync, ..self }
+    }
+
+    /// How long to wait for another process to release the directory, so that a restarting app
+    /// can take over from the one that is stopping. The default is not to wait.
+    pub fn lock_wait(mut self, wait: Duration) -> Self {
+        self.options.lock_wait = wait;
+        self
+    }
+
+    /// Takes a snapshot once the log is this large, and as large as the last snapshot. The default
+    /// is 64 MiB.
+    pub fn snapshot_after_log_bytes(mut self, bytes: u64) -> Self {
+        self.schedule.log_bytes = bytes;
+        self
+    }
+
+    /// Takes a snapshot this often, if anything has changed. The default is an hour.
+    pub fn snapshot_period(mut self, period: Duration) -> Self {
+        self.schedule.period = period;
+        self
+    }
+
+    /// How commits get into the log file.
+    pub fn append_path(mut self, path: AppendPath) -> Self {
+        self.options.append_path = path;
+        self
+    }
+
+    /// The clock for deadlines and timeouts. The default is the system's.
+    pub fn clock(mut self, clock: impl Clock) -> Self {
+        self.options.clock = Arc::new(clock);
+        self
+    }
+
+    /// Fixes hash seeds and random draws, so that a test can be replayed. Never set it in
+    /// production, where they must not be predictable.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed: Some(seed), ..self }
+    }
+
+    /// Opens the database in `dir`, or creates it if `dir` is missing or empty.
+    pub fn open(self, dir: impl AsRef<Path>) -> Result<Db> {
+        let (path, (random, mut loader)) = (dir.as_ref().to_owned(), self.prepare()?);
+        let (storage, appender, recovery) =
+            Storage::open(self.fs.clone(), &path, self.options.clone(), &random, &mut loader)?;
+        self.start(random, loader, Some((Disk { storage, path }, appender)), recovery)
+    }
+
+    /// Opens the database in `dir`, or fails with [`NotFound`](crate::ErrorKind::NotFound).
+    pub fn open_existing(mut self, dir: impl AsRef<Path>) -> Result<Db> {
+        self.options.if_missing = IfMissing::Fail;
+        self.open(dir)
+    }
+
+    /// Starts an empty database that has no files.
+    pub fn in_memory(self) -> Result<Db> {
+        let (random, loader) = self.prepare()?;
+        self.start(random, loader, None, Recovery { created: true, ..Recovery::default() })
+    }
+
+    /// [`Db::check`] with these settings.
+    pub fn check(self, dir: impl AsRef<Path>) -> Result<CheckReport> {
+        let (_, mut loader) = self.prepare()?;
+        storage::check(self.fs, dir.as_ref(), &mut loader)
+    }
+
+    /// [`Db::repair`] with these settings.
+    pub fn repair(self, dir: impl AsRef<Path>, new_dir: impl AsRef<Path>) -> Result<CheckReport> {
+        let (random, mut loader) = self.prepare()?;
+        storage::repair(self.fs, dir.as_ref(), new_dir.as_ref(), &random, &mut loader)
+    }
+
+    fn prepare(&self) -> Result<(Random, Loader)> {
+        let random = self.seed.map_or_else(Random::from_os, |seed| Ok(Random::from_seed(seed)))?;
+        let loader = Loader::new(Hasher::new(random.u64()));
+        Ok((random, loader))
+    }
+
+    fn start(
+        self,
+        random: Random,
+        loader: Loader,
+        log: Option<(Disk, Appender)>,
+        recovery: Recovery,
+    ) -> Result<Db> {
+        let ((disk, appender), clock) = (log.unzip(), self.options.clock);
+        let state = State { keyspace: loader.finish(), journal: Default::default(), appender };
+        let chunk_bytes = SNAPSHOT_CHUNK_BYTES.min(self.options.segment_bytes) as usize;
+        let shared = Arc::new(Shared {
+            state: Some(state).into(),
+            snapshots: Snapshots::new(self.schedule, chunk_bytes, self.fs, clock.now()),
+            environment: Environment { clock, random },
+            disk,
+            watchers: Default::default(),
+            janitor: Default::default(),
+            recovery,
+        });
+        let has_threads = matches!(self.options.background, Background::Threads);
+        let janitor = has_threads.then(|| Janitor::spawn(shared.clone())).transpose()?;
+        let owner = Arc::new(Owner::new(shared.clone(), janitor));
+        Ok(Db { shared, owner, fsync: self.fsync })
+    }
+}
+
+#[cfg(feature = "testing")]
+impl Builder {
+    /// Keeps the files on a simulated disk.
+    pub fn disk(self, disk: crate::testing::SimDisk) -> Self {
+        Self { fs: Arc::new(disk), ..self }
+    }
+
+    /// Starts no threads: background work happens only in [`Db::step`].
+    pub fn stepped(mut self) -> Self {
+        self.options.background = Background::Stepped;
+        self
+    }
+
+    /// Makes log files and snapshot chunks this small, so that a short test has many.
+    pub fn segment_bytes(mut self, bytes: u64) -> Self {
+        self.options.segment_bytes = bytes;
+        self
+    }
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder").field("fsync", &self.fsync).finish_non_exhaustive()
+    }
+}
+
+impl Replay for Loader {
+    fn snapshot_chunk(&mut self, chunk: &[u8]) -> Result<()> {
+        self.load_chunk(chunk)
+    }
+
+    fn snapshot_end(&mut self) -> Result<()> {
+        self.end_snapshot()
+    }
+
+    #[inline]
+    fn commit(&mut self, payload: &[u8]) -> Result<()> {
+        self.replay_commit(payload)
+    }
+}

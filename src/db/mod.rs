@@ -1,0 +1,221 @@
+//! The database: its lock, its commits and its background work.
+
+mod builder;
+mod close;
+mod janitor;
+mod line;
+mod reentry;
+mod shared;
+mod snapshot;
+mod stats;
+mod ticket;
+mod wait;
+mod watch;
+mod watchers;
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+pub use builder::Builder;
+use close::Owner;
+pub use line::{Attempt, Line};
+use shared::Shared;
+pub use stats::Stats;
+pub use ticket::Ticket;
+pub use wait::{Cancel, Wait};
+pub use watch::Watch;
+
+use crate::clock::Clock;
+use crate::error::{Error, Result};
+use crate::storage::{CheckReport, Recovery};
+use crate::tx::{Fsync, Reads, Sealed, Tx, View, Writes};
+
+/// An open database. Clones are cheap and share it; dropping the last one closes it.
+///
+/// Each call on a handle such as [`zset`](Self::zset) is one commit. [`write`](Self::write) makes
+/// one of several.
+///
+/// ```
+/// # let dir = tempfile::tempdir().unwrap();
+/// use zsetdb::Db;
+///
+/// let db = Db::open(&dir)?;
+/// db.zset("scores").insert("ada", 120.0)?;
+/// db.close()?;
+///
+/// assert_eq!(Db::open(&dir)?.zset("scores").score("ada")?, Some(120.0));
+/// # Ok::<(), zsetdb::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Db {
+    shared: Arc<Shared>,
+    owner: Arc<Owner>,
+    fsync: Fsync,
+}
+
+impl Db {
+    /// Opens the database in `dir` under [`Fsync::Always`], or creates it there.
+    pub fn open(dir: impl AsRef<Path>) -> Result<Self> {
+        Self::builder().open(dir)
+    }
+
+    /// An empty database with no files, for tests and for data that need not last.
+    pub fn in_memory() -> Result<Self> {
+        Self::builder().in_memory()
+    }
+
+    /// The settings with which to open a database.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    /// Reads a database that is not open, and says what is damaged and what can be recovered. It
+    /// changes no file.
+    pub fn check(dir: impl AsRef<Path>) -> Result<CheckReport> {
+        Self::builder().check(dir)
+    }
+
+    /// Writes the longest good prefix of a database's commits to `new_dir`, which must be missing
+    /// or empty, and says what was lost. The original is left as it is.
+    pub fn repair(dir: impl AsRef<Path>, new_dir: impl AsRef<Path>) -> Result<CheckReport> {
+        Self::builder().repair(dir, new_dir)
+    }
+
+    /// A handle on the same database whose writes follow another policy.
+    pub fn with_fsync(&self, fsync: Fsync) -> Self {
+        Self { fsync, ..self.clone() }
+    }
+
+    /// The policy of this handle's writes.
+    pub fn fsync(&self) -> Fsync {
+        self.fsync
+    }
+
+    /// The directory, or `None` for a database in memory.
+    pub fn path(&self) -> Option<&Path> {
+        self.shared.disk.as_ref().map(|disk| disk.path.as_path())
+    }
+
+    /// The clock that deadlines and timeouts follow.
+    pub fn clock(&self) -> &dyn Clock {
+        &*self.shared.environment.clock
+    }
+
+    /// What opening the database found.
+    pub fn recovery(&self) -> &Recovery {
+        &self.shared.recovery
+    }
+
+    /// Lends a consistent view. Writers wait until the closure returns.
+    ///
+    /// ```
+    /// # use zsetdb::{Db, Select};
+    /// # let db = Db::in_memory()?;
+    /// db.zset("scores").insert_many([("ada", 120.0), ("bob", 80.0)])?;
+    /// let total = db.read(|view| {
+    ///     Ok(view.zset("scores").iter(Select::all())?.map(|entry| entry.score).sum::<f64>())
+    /// })?;
+    /// assert_eq!(total, 200.0);
+    /// # Ok::<(), zsetdb::Error>(())
+    /// ```
+    #[inline]
+    pub fn read<T>(&self, read: impl FnOnce(View<'_>) -> Result<T>) -> Result<T> {
+        self.shared.read(read)
+    }
+
+    /// Runs a transaction and commits it, or rolls it back if the closure fails or panics. Other
+    /// callers wait until it returns. Inside, use `tx`: a call on the database is an error.
+    ///
+    /// ```
+    /// # let db = zsetdb::Db::in_memory()?;
+    /// db.write(|tx| {
+    ///     tx.zset("scores").increment("bob", 15.0)?;
+    ///     tx.set("active").insert("bob")
+    /// })?;
+    /// # Ok::<(), zsetdb::Error>(())
+    /// ```
+    #[doc(alias = "MULTI", alias = "EXEC")]
+    #[inline]
+    pub fn write<T>(&self, write: impl FnOnce(&Tx<'_>) -> Result<T>) -> Result<T> {
+        self.try_write(write)
+    }
+
+    /// [`read`](Self::read) with the caller's own error type.
+    #[inline]
+    pub fn try_read<T, E: From<Error>>(
+        &self,
+        read: impl FnOnce(View<'_>) -> Result<T, E>,
+    ) -> Result<T, E> {
+        self.shared.read(read)
+    }
+
+    /// [`write`](Self::write) with the caller's own error type.
+    #[inline]
+    pub fn try_write<T, E: From<Error>>(
+        &self,
+        write: impl FnOnce(&Tx<'_>) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let (value, commit) = self.shared.write(self.fsync, write)?;
+        self.shared.meet_policy(commit)?;
+        Ok(value)
+    }
+
+    /// Returns once everything committed so far is on the disk.
+    pub fn sync(&self) -> Result<()> {
+        self.shared.read(|_| Ok(self.ticket()))?.wait()
+    }
+
+    /// Syncs, releases the directory and wakes every blocked caller. Later calls on any clone fail
+    /// with [`Closed`](crate::ErrorKind::Closed). Dropping the last clone does the same, but cannot
+    /// report an error.
+    pub fn close(&self) -> Result<()> {
+        self.shared.check_outside()?;
+        self.owner.close()
+    }
+
+    /// Does one piece of the background work of a [`stepped`](Builder::stepped) database, as if
+    /// its time had come, and returns whether there was any.
+    #[cfg(feature = "testing")]
+    pub fn step(&self) -> bool {
+        let storage_worked = self.shared.disk.as_ref().is_some_and(|disk| disk.storage.step());
+        self.shared.tidy_step() || storage_worked
+    }
+
+    /// Fails unless `view` shows this database.
+    #[inline]
+    pub fn check_owns(&self, view: View<'_>) -> Result<()> {
+        self.shared.check_is(view.moment.environment)
+    }
+}
+
+impl Tx<'_> {
+    /// Lets code that holds its own handle on the database take part: the commit will also meet
+    /// that handle's policy. Fails if the handle is on another database.
+    #[inline]
+    pub fn join(&self, db: &Db) -> Result<()> {
+        db.shared.check_is(self.environment()).map(|()| self.require(db.fsync))
+    }
+}
+
+impl fmt::Debug for Db {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Db").field("path", &self.path()).field("fsync", &self.fsync).finish()
+    }
+}
+
+impl Sealed for &Db {}
+
+impl Reads for &Db {
+    #[inline]
+    fn read<T>(self, read: impl FnOnce(View<'_>) -> Result<T>) -> Result<T> {
+        Db::read(self, read)
+    }
+}
+
+impl Writes for &Db {
+    #[inline]
+    fn write<T>(self, write: impl FnOnce(&Tx<'_>) -> Result<T>) -> Result<T> {
+        Db::write(self, write)
+    }
+}

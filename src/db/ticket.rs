@@ -1,0 +1,63 @@
+//! Waiting for durability apart from committing.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::Db;
+use super::shared::{Commit, Shared};
+use crate::error::Result;
+use crate::storage::Seq;
+use crate::tx::{Fsync, Tx};
+
+/// Stands for a commit and all before it, until they are on the disk.
+///
+/// ```
+/// # let dir = tempfile::tempdir().unwrap();
+/// # let db = zsetdb::Db::open(&dir)?;
+/// db.write_with_ticket(|tx| tx.set("paid").insert("order 1"))?;
+/// let (_, ticket) = db.write_with_ticket(|tx| tx.set("paid").insert("order 2"))?;
+/// ticket.wait()?; // One sync for both.
+/// # Ok::<(), zsetdb::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Ticket {
+    shared: Arc<Shared>,
+    seq: Seq,
+}
+
+impl Db {
+    /// [`write`](Self::write), without waiting for the disk: the ticket does that.
+    pub fn write_with_ticket<T>(
+        &self,
+        write: impl FnOnce(&Tx<'_>) -> Result<T>,
+    ) -> Result<(T, Ticket)> {
+        let (value, Commit { seq, fsync }) = self.shared.write(self.fsync, write)?;
+        self.shared.meet_policy(Commit { seq, fsync: fsync.min(Fsync::EverySecond) })?;
+        Ok((value, Ticket { shared: self.shared.clone(), seq }))
+    }
+
+    /// A ticket for everything that has been committed so far.
+    pub fn ticket(&self) -> Ticket {
+        let seq = self.shared.disk.as_ref().map_or(0, |disk| disk.storage.last_seq());
+        Ticket { shared: self.shared.clone(), seq }
+    }
+}
+
+impl Ticket {
+    /// Whether the commit is on the disk. In memory there is nothing to wait for.
+    pub fn is_durable(&self) -> bool {
+        self.shared.disk.as_ref().is_none_or(|disk| disk.storage.is_durable(self.seq))
+    }
+
+    /// Returns once the commit is on the disk, and starts a sync if need be.
+    pub fn wait(&self) -> Result<()> {
+        self.shared.check_outside()?;
+        self.shared.meet_policy(Commit { seq: self.seq, fsync: Fsync::Always })
+    }
+}
+
+impl fmt::Debug for Ticket {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Ticket").field("commit", &self.seq).finish_non_exhaustive()
+    }
+}

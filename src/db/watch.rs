@@ -1,0 +1,95 @@
+//! Noticing that keys have changed.
+
+use std::fmt;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use super::Db;
+use super::shared::Shared;
+use super::wait::{Sleeper, Wait};
+use super::watchers::{Interest, Signal};
+use crate::bytes::Bytes;
+use crate::clock::Timestamp;
+use crate::error::Result;
+use crate::tx::Tx;
+
+/// Notices the first committed change, flush or expiry of some keys, but never a rollback. Closing
+/// the database counts as a change.
+///
+/// ```
+/// # use std::time::Duration;
+/// # let db = zsetdb::Db::in_memory()?;
+/// let watch = db.watch(["scores"])?;
+/// let writer = db.clone();
+/// std::thread::spawn(move || writer.zset("scores").insert("ada", 1.0));
+/// assert!(watch.wait(Duration::from_secs(60))?);
+/// # Ok::<(), zsetdb::Error>(())
+/// ```
+pub struct Watch {
+    shared: Arc<Shared>,
+    keys: Vec<Bytes>,
+    signal: Arc<Signal>,
+    /// When the first of the keys expires, which no commit announces in time.
+    expiry: Option<Timestamp>,
+}
+
+impl Db {
+    /// Starts to watch `keys`, which need not exist.
+    #[doc(alias = "WATCH")]
+    pub fn watch(&self, keys: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<Watch> {
+        let keys: Vec<_> = keys.into_iter().map(|key| Bytes::from(&key)).collect();
+        let signal = Arc::default();
+        let expiry = self.read(|view| {
+            let interest =
+                |key: &Bytes| view.entry(key).map_or(Interest::Absent, |_| Interest::Present);
+            self.shared.watchers.add(&signal, &keys, interest);
+            Ok(keys.iter().filter_map(|key| view.entry(key)?.deadline()).min())
+        })?;
+        Ok(Watch { shared: self.shared.clone(), keys, signal, expiry })
+    }
+}
+
+impl Tx<'_> {
+    /// Whether a watched key had changed when this transaction began. If not, what was read since
+    /// the watch began still holds.
+    pub fn has_changed(&self, watch: &Watch) -> bool {
+        watch.has_changed_by(|| self.now())
+    }
+}
+
+impl Watch {
+    /// Whether a key has changed since the watch began.
+    pub fn has_changed(&self) -> bool {
+        self.has_changed_by(|| self.shared.environment.clock.now())
+    }
+
+    /// Blocks until a key has changed, and returns whether one has. Fails if the database closes.
+    pub fn wait(&self, wait: impl Into<Wait>) -> Result<bool> {
+        self.shared.check_outside()?;
+        let sleeper = Sleeper::new(wait.into(), &*self.shared.environment.clock);
+        sleeper.sleep(self.expiry, |context| self.signal.poll(context));
+        self.shared.read(|view| Ok(self.has_changed_by(|| view.now())))
+    }
+
+    /// For futures and event loops: ready once a key has changed, and otherwise wakes the task
+    /// when one does. An expiry wakes it when the key is reclaimed, soon after its deadline.
+    pub fn poll_changed(&mut self, context: &mut Context<'_>) -> Poll<()> {
+        if self.has_changed() { Poll::Ready(()) } else { self.signal.poll(context) }
+    }
+
+    fn has_changed_by(&self, now: impl FnOnce() -> Timestamp) -> bool {
+        self.signal.is_raised() || self.expiry.is_some_and(|expiry| expiry <= now())
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        self.shared.watchers.remove(&self.signal, &self.keys);
+    }
+}
+
+impl fmt::Debug for Watch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Watch").field("keys", &self.keys).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,224 @@
+//! Hashes: fields and their values.
+
+use super::batch::{answer_each, bytes_of, count_each, in_batches};
+use super::draw::random_index;
+use super::number::{add_float, add_integer};
+use super::{Draw, Page, Scan};
+use crate::bytes::{ByteStr, Bytes};
+use crate::collections::Map;
+use crate::error::Result;
+use crate::tx::{Edit, Reads, View, Writes, WritesExt};
+
+/// The hash at a key: fields with values. A small one keeps its fields in order of insertion.
+///
+/// A missing key is an empty hash, and removing the last field deletes the key. On a key of
+/// another type every call fails with [`WrongType`](crate::ErrorKind::WrongType).
+///
+/// ```
+/// # let db = zsetdb::Db::in_memory()?;
+/// let player = db.hash("player:ada");
+/// player.insert("name", "Ada")?;
+/// assert_eq!(player.increment("likes", 1)?, 1);
+/// assert_eq!(player.get("name")?.unwrap(), "Ada");
+/// # Ok::<(), zsetdb::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Hash<A> {
+    pub(super) access: A,
+    pub(super) key: Bytes,
+}
+
+fn owned((field, value): (&[u8], &[u8])) -> (Bytes, Bytes) {
+    (field.into(), value.into())
+}
+
+impl<A: Reads> Hash<A> {
+    #[inline]
+    fn read<T>(&self, read: impl FnOnce(&Map) -> T) -> Result<T> {
+        self.access.read(|view| view.collection(&self.key).map(read))
+    }
+
+    /// How many fields there are.
+    #[doc(alias = "HLEN")]
+    pub fn len(&self) -> Result<usize> {
+        self.read(Map::len)
+    }
+
+    /// Whether there is no field.
+    pub fn is_empty(&self) -> Result<bool> {
+        Ok(self.len()? == 0)
+    }
+
+    /// Whether the field exists.
+    #[doc(alias = "HEXISTS")]
+    pub fn contains(&self, field: impl AsRef<[u8]>) -> Result<bool> {
+        Ok(self.value_len(field)?.is_some())
+    }
+
+    /// The value of a field.
+    #[doc(alias = "HGET")]
+    pub fn get(&self, field: impl AsRef<[u8]>) -> Result<Option<Bytes>> {
+        self.read(|map| map.get(field.as_ref()).map(Bytes::from))
+    }
+
+    /// The value of each field.
+    #[doc(alias = "HMGET")]
+    pub fn get_many(
+        &self,
+        fields: impl IntoIterator<Item: AsRef<[u8]>>,
+    ) -> Result<Vec<Option<Bytes>>> {
+        self.read(|map| {
+            let value = |field: &[u8]| map.get(field).map(Bytes::from);
+            answer_each(fields, |batch| map.prefetch(bytes_of(batch)), value)
+        })?
+    }
+
+    /// The length of a field's value.
+    #[doc(alias = "HSTRLEN")]
+    pub fn value_len(&self, field: impl AsRef<[u8]>) -> Result<Option<usize>> {
+        self.read(|map| map.get(field.as_ref()).map(<[u8]>::len))
+    }
+
+    /// Every field with its value.
+    #[doc(alias = "HGETALL")]
+    pub fn list(&self) -> Result<Vec<(Bytes, Bytes)>> {
+        self.read(|map| map.iter().map(owned).collect())
+    }
+
+    /// Every field.
+    #[doc(alias = "HKEYS")]
+    pub fn fields(&self) -> Result<Vec<Bytes>> {
+        self.read(|map| map.iter().map(|(field, _)| field.into()).collect())
+    }
+
+    /// Every value.
+    #[doc(alias = "HVALS")]
+    pub fn values(&self) -> Result<Vec<Bytes>> {
+        self.read(|map| map.iter().map(|(_, value)| value.into()).collect())
+    }
+
+    /// A field drawn at random, with its value.
+    #[doc(alias = "HRANDFIELD")]
+    pub fn random(&self) -> Result<Option<(Bytes, Bytes)>> {
+        self.access.read(|view| {
+            let map: &Map = view.collection(&self.key)?;
+            Ok(random_index(view, map.len()).map(|index| owned(map.nth(index))))
+        })
+    }
+
+    /// Fields drawn at random, with their values.
+    pub fn draw(&self, draw: Draw) -> Result<Vec<(Bytes, Bytes)>> {
+        self.access.read(|view| {
+            let map: &Map = view.collection(&self.key)?;
+            let drawn =
+                draw.from(view, map.iter(), |i| map.nth(i), |it| it.0.len() + it.1.len())?;
+            Ok(drawn.into_iter().map(owned).collect())
+        })
+    }
+
+    /// One step of a walk over the fields.
+    #[doc(alias = "HSCAN")]
+    pub fn scan(&self, scan: Scan<'_>) -> Result<Page<(Bytes, Bytes)>> {
+        self.read(|map| {
+            scan.page(map.len(), |items| {
+                map.scan(scan.cursor, scan.count, |field, value| {
+                    items.extend(scan.keeps(field).then(|| owned((field, value))));
+                })
+            })
+        })
+    }
+}
+
+impl<'a> Hash<View<'a>> {
+    /// [`get`](Self::get), without copying.
+    #[inline]
+    pub fn get_ref(&self, field: impl AsRef<[u8]>) -> Result<Option<&'a ByteStr>> {
+        Ok(self.access.collection::<Map>(&self.key)?.get(field.as_ref()).map(ByteStr::new))
+    }
+
+    /// [`list`](Self::list), without copying.
+    pub fn iter(
+        &self,
+    ) -> Result<impl ExactSizeIterator<Item = (&'a ByteStr, &'a ByteStr)> + use<'a>> {
+        let fields = self.access.collection::<Map>(&self.key)?.iter();
+        Ok(fields.map(|(field, value)| (ByteStr::new(field), ByteStr::new(value))))
+    }
+}
+
+impl<A: Writes> Hash<A> {
+    #[inline]
+    fn edit<T>(&self, edit: impl FnOnce(&mut Edit<'_, '_, Map>) -> Result<T>) -> Result<T> {
+        self.access.edit(|editor| edit(&mut editor.edit(&self.key)?))
+    }
+
+    /// Sets a field, and returns whether it is new.
+    #[doc(alias = "HSET")]
+    pub fn insert(&self, field: impl AsRef<[u8]>, value: impl AsRef<[u8]>) -> Result<bool> {
+        self.edit(|map| map.insert(field.as_ref(), value.as_ref()))
+    }
+
+    /// Sets a field unless it exists, and returns whether it did.
+    #[doc(alias = "HSETNX")]
+    pub fn insert_new(&self, field: impl AsRef<[u8]>, value: impl AsRef<[u8]>) -> Result<bool> {
+        let field = field.as_ref();
+        self.edit(|map| Ok(map.get().get(field).is_none() && map.insert(field, value.as_ref())?))
+    }
+
+    /// Sets fields in order, and returns how many are new.
+    #[doc(alias = "HMSET")]
+    pub fn insert_many(
+        &self,
+        pairs: impl IntoIterator<Item = (impl AsRef<[u8]>, impl AsRef<[u8]>)>,
+    ) -> Result<usize> {
+        let mut added = 0;
+        self.edit(|map| {
+            in_batches(pairs, |batch| {
+                map.get().prefetch(batch.iter().map(|(field, _)| field.as_ref()));
+                for (field, value) in batch {
+                    added += usize::from(map.insert(field.as_ref(), value.as_ref())?);
+                }
+                Ok(())
+            })
+        })?;
+        Ok(added)
+    }
+
+    /// Removes a field, and returns whether it existed.
+    #[doc(alias = "HDEL")]
+    pub fn remove(&self, field: impl AsRef<[u8]>) -> Result<bool> {
+        self.edit(|map| map.remove(field.as_ref()))
+    }
+
+    /// Removes fields, and returns how many existed.
+    pub fn remove_many(&self, fields: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<usize> {
+        self.edit(|map| {
+            count_each(
+                map,
+                fields,
+                |map, batch| map.get().prefetch(bytes_of(batch)),
+                |map, field| map.remove(field),
+            )
+        })
+    }
+
+    /// Adds to an integer field, which starts at zero, and returns the sum.
+    #[doc(alias = "HINCRBY")]
+    pub fn increment(&self, field: impl AsRef<[u8]>, by: i64) -> Result<i64> {
+        self.edit(|map| {
+            let sum = add_integer(map.get().get(field.as_ref()), by)?;
+            map.insert(field.as_ref(), itoa::Buffer::new().format(sum).as_bytes())?;
+            Ok(sum)
+        })
+    }
+
+    /// Adds to a number, which starts at zero, and returns the sum. It is stored as it prints.
+    #[doc(alias = "HINCRBYFLOAT")]
+    pub fn increment_float(&self, field: impl AsRef<[u8]>, by: f64) -> Result<f64> {
+        self.edit(|map| {
+            let sum = add_float(map.get().get(field.as_ref()), by)?;
+            map.insert(field.as_ref(), sum.to_string().as_bytes())?;
+            Ok(sum)
+        })
+    }
+}

@@ -1,0 +1,147 @@
+//! Strings, for counters and flags.
+
+use std::time::Duration;
+
+use super::When;
+use super::number::add_integer;
+use crate::bytes::{ByteStr, Bytes};
+use crate::clock::Timestamp;
+use crate::error::Result;
+use crate::keyspace::{KeyType, Value};
+use crate::tx::{Editor, Reads, View, Writes, WritesExt};
+
+/// The string or counter at a key. Setting it replaces a value of any type; reading or
+/// incrementing another type fails with [`WrongType`](crate::ErrorKind::WrongType).
+///
+/// ```
+/// # let db = zsetdb::Db::in_memory()?;
+/// assert_eq!(db.string("visits").increment(1)?, 1);
+/// assert_eq!(db.string("visits").get()?.unwrap(), "1");
+/// # Ok::<(), zsetdb::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Str<A> {
+    pub(super) access: A,
+    pub(super) key: Bytes,
+}
+
+/// What becomes of a string's deadline. A time that has come deletes the key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Expiry {
+    /// It has none.
+    Never,
+    /// It stays as it is.
+    #[doc(alias = "KEEPTTL")]
+    Keep,
+    /// It is this time.
+    At(Timestamp),
+    /// It is this long from now.
+    In(Duration),
+}
+
+impl Expiry {
+    fn apply(self, editor: &mut Editor<'_>, key: &[u8]) -> Result<()> {
+        let deadline = match self {
+            Self::Keep => return Ok(()),
+            Self::Never => None,
+            Self::At(deadline) => Some(deadline),
+            Self::In(delay) => Some(editor.view().now() + delay),
+        };
+        editor.set_deadline_if(key, deadline, |_| true).map(drop)
+    }
+
+    pub(super) fn store(self, editor: &mut Editor<'_>, key: &[u8], value: &[u8]) -> Result<()> {
+        match (editor.set_string(key, value)?, self) {
+            (None, Self::Never) => Ok(()),
+            _ => self.apply(editor, key),
+        }
+    }
+}
+
+#[inline]
+fn string_at<'a>(view: View<'a>, key: &[u8]) -> Result<Option<&'a [u8]>> {
+    match view.entry(key).map(|entry| &entry.value) {
+        None => Ok(None),
+        Some(Value::String(text)) => Ok(Some(text.bytes())),
+        Some(other) => Err(other.wrong_type(key, KeyType::String)),
+    }
+}
+
+impl<A: Reads> Str<A> {
+    /// The value, or `None` if the key is missing.
+    #[doc(alias = "GET")]
+    pub fn get(&self) -> Result<Option<Bytes>> {
+        self.access.read(|view| Ok(string_at(view, &self.key)?.map(Bytes::from)))
+    }
+}
+
+impl<'a> Str<View<'a>> {
+    /// [`get`](Self::get), without copying.
+    pub fn get_ref(&self) -> Result<Option<&'a ByteStr>> {
+        Ok(string_at(self.access, &self.key)?.map(ByteStr::new))
+    }
+}
+
+impl<A: Writes> Str<A> {
+    /// Sets the value, and removes any deadline.
+    #[doc(alias = "SET")]
+    pub fn set(&self, value: impl AsRef<[u8]>) -> Result<()> {
+        self.set_with(value, Expiry::Never)
+    }
+
+    /// Sets the value and its deadline.
+    #[doc(alias = "SETEX", alias = "PSETEX")]
+    pub fn set_with(&self, value: impl AsRef<[u8]>, expiry: Expiry) -> Result<()> {
+        self.access.edit(|editor| expiry.store(editor, &self.key, value.as_ref()))
+    }
+
+    /// [`set_with`](Self::set_with), unless the key exists. Returns whether it did.
+    #[doc(alias = "SETNX")]
+    pub fn set_new(&self, value: impl AsRef<[u8]>, expiry: Expiry) -> Result<bool> {
+        self.set_if(When::New, value.as_ref(), expiry)
+    }
+
+    /// [`set_with`](Self::set_with), only if the key exists. Returns whether it did.
+    pub fn set_existing(&self, value: impl AsRef<[u8]>, expiry: Expiry) -> Result<bool> {
+        self.set_if(When::Existing, value.as_ref(), expiry)
+    }
+
+    /// Returns the value, and changes its deadline.
+    #[doc(alias = "GETEX")]
+    pub fn get_with(&self, expiry: Expiry) -> Result<Option<Bytes>> {
+        self.get_then(|editor| expiry.apply(editor, &self.key))
+    }
+
+    /// Returns the value, and deletes the key.
+    #[doc(alias = "GETDEL")]
+    pub fn take(&self) -> Result<Option<Bytes>> {
+        self.get_then(|editor| editor.delete(&self.key).map(drop))
+    }
+
+    /// Adds to a counter, which starts at zero, and returns the sum. The deadline stays.
+    #[doc(alias = "INCR", alias = "INCRBY", alias = "DECR", alias = "DECRBY")]
+    pub fn increment(&self, by: i64) -> Result<i64> {
+        self.access.edit(|editor| {
+            let sum = add_integer(string_at(editor.view(), &self.key)?, by)?;
+            editor.set_string(&self.key, itoa::Buffer::new().format(sum).as_bytes())?;
+            Ok(sum)
+        })
+    }
+
+    fn set_if(&self, when: When, value: &[u8], expiry: Expiry) -> Result<bool> {
+        self.access.edit(|editor| {
+            if !when.allows(editor.view().entry(&self.key).map(drop), ()) {
+                return Ok(false);
+            }
+            expiry.store(editor, &self.key, value).map(|()| true)
+        })
+    }
+
+    fn get_then(&self, then: impl FnOnce(&mut Editor<'_>) -> Result<()>) -> Result<Option<Bytes>> {
+        self.access.edit(|editor| {
+            let value = string_at(editor.view(), &self.key)?.map(Bytes::from);
+            then(editor).map(|()| value)
+        })
+    }
+}

@@ -1,0 +1,212 @@
+//! Sorted sets: members in order of their scores.
+
+mod algebra;
+mod combine;
+mod entry;
+mod pop;
+mod select;
+mod write;
+
+pub use algebra::{Aggregate, Subscores, ZSetCombination, ZSets};
+pub use entry::{Entry, Place, Scores};
+pub use pop::End;
+pub use select::Select;
+pub use write::{Outcome, Tally};
+
+use super::batch::{answer_each, bytes_of};
+use super::draw::random_index;
+use super::{Draw, Page, Scan};
+use crate::bytes::{ByteStr, Bytes};
+use crate::collections::ZSet as Sorted;
+use crate::error::Result;
+use crate::score::SortKey;
+use crate::tx::{Reads, View};
+
+/// The sorted set at a key: members in order of score, then subscore, then their bytes.
+///
+/// The subscore is a `u64` that breaks ties. It is 0 unless given, which is Redis's order, and a
+/// call that gives none keeps the member's present one.
+///
+/// A missing key is an empty set, and removing the last member deletes the key. On a key of
+/// another type every call fails with [`WrongType`](crate::ErrorKind::WrongType). A score that is
+/// NaN is refused.
+///
+/// ```
+/// # let db = zsetdb::Db::in_memory()?;
+/// use zsetdb::Select;
+///
+/// let scores = db.zset("scores");
+/// scores.insert_many([("ada", 120.0), ("bob", 80.0)])?;
+/// assert_eq!(scores.increment("bob", 50.0)?, 130.0);
+/// assert_eq!(scores.rev_rank("ada")?, Some(1));
+/// assert_eq!(scores.list(Select::ranks(..10).rev())?[0].member, "bob");
+/// # Ok::<(), zsetdb::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct ZSet<A> {
+    pub(super) access: A,
+    pub(super) key: Bytes,
+}
+
+impl<A: Reads> ZSet<A> {
+    #[inline(always)]
+    fn read<T>(&self, read: impl FnOnce(&Sorted) -> T) -> Result<T> {
+        self.access.read(|view| view.collection(&self.key).map(read))
+    }
+
+    /// How many members there are.
+    #[doc(alias = "ZCARD")]
+    pub fn len(&self) -> Result<usize> {
+        self.read(Sorted::len)
+    }
+
+    /// Whether there is no member.
+    pub fn is_empty(&self) -> Result<bool> {
+        Ok(self.len()? == 0)
+    }
+
+    /// Whether `member` is in the set.
+    pub fn contains(&self, member: impl AsRef<[u8]>) -> Result<bool> {
+        Ok(self.get(member)?.is_some())
+    }
+
+    /// The score of a member.
+    #[doc(alias = "ZSCORE")]
+    #[inline]
+    pub fn score(&self, member: impl AsRef<[u8]>) -> Result<Option<f64>> {
+        Ok(self.get(member)?.map(|scores| scores.score))
+    }
+
+    /// The score of each member. It is quicker than asking for one at a time.
+    #[doc(alias = "ZMSCORE")]
+    pub fn score_many(
+        &self,
+        members: impl IntoIterator<Item: AsRef<[u8]>>,
+    ) -> Result<Vec<Option<f64>>> {
+        self.look_up_each(members, |key| key.score.get())
+    }
+
+    /// The score and subscore of a member.
+    #[inline]
+    pub fn get(&self, member: impl AsRef<[u8]>) -> Result<Option<Scores>> {
+        self.read(|zset| zset.get(member.as_ref()).map(Scores::of))
+    }
+
+    /// The score and subscore of each member.
+    pub fn get_many(
+        &self,
+        members: impl IntoIterator<Item: AsRef<[u8]>>,
+    ) -> Result<Vec<Option<Scores>>> {
+        self.look_up_each(members, Scores::of)
+    }
+
+    /// How many members are below this one: the lowest has rank 0.
+    #[doc(alias = "ZRANK")]
+    #[inline]
+    pub fn rank(&self, member: impl AsRef<[u8]>) -> Result<Option<usize>> {
+        Ok(self.place(member)?.map(|place| place.rank))
+    }
+
+    /// How many members are above this one: the highest has rank 0.
+    #[doc(alias = "ZREVRANK")]
+    #[inline]
+    pub fn rev_rank(&self, member: impl AsRef<[u8]>) -> Result<Option<usize>> {
+        Ok(self.place(member)?.map(|place| place.rev_rank))
+    }
+
+    /// Both ranks of a member, with its score and subscore.
+    #[inline]
+    pub fn place(&self, member: impl AsRef<[u8]>) -> Result<Option<Place>> {
+        self.read(|zset| {
+            let (rank, key) = zset.rank(member.as_ref())?;
+            let Scores { score, subscore } = Scores::of(key);
+            Some(Place { rank, rev_rank: zset.len() - 1 - rank, score, subscore })
+        })
+    }
+
+    /// A member's place counted from 1 at `end`, where equal scores share one: 1, 2, 2, 4.
+    pub fn competition_rank(&self, member: impl AsRef<[u8]>, end: End) -> Result<Option<usize>> {
+        self.read(|zset| {
+            let score = zset.get(member.as_ref())?.score;
+            Some(match end {
+                End::Min => zset.count_below(score) + 1,
+                End::Max => zset.len() - zset.count_below(score.just_above()) + 1,
+            })
+        })
+    }
+
+    /// How many members are selected. It does not visit them.
+    #[doc(alias = "ZCOUNT", alias = "ZLEXCOUNT")]
+    pub fn count(&self, select: Select) -> Result<usize> {
+        self.read(|zset| Ok(select.ranks_in(zset)?.len()))?
+    }
+
+    /// The selected members, with their scores.
+    #[doc(alias = "ZRANGE", alias = "ZREVRANGE", alias = "ZRANGEBYSCORE", alias = "ZRANGEBYLEX")]
+    #[doc(alias = "ZREVRANGEBYSCORE", alias = "ZREVRANGEBYLEX")]
+    pub fn list(&self, select: Select) -> Result<Vec<Entry>> {
+        self.read(|zset| Ok(select.entries_in(zset)?.map(Entry::owned).collect()))?
+    }
+
+    /// The member at one end.
+    pub fn peek(&self, end: End) -> Result<Option<Entry>> {
+        self.read(|zset| end.rank_in(zset).map(|rank| Entry::owned(zset.nth(rank))))
+    }
+
+    /// A member drawn at random.
+    #[doc(alias = "ZRANDMEMBER")]
+    pub fn random(&self) -> Result<Option<Entry>> {
+        self.access.read(|view| {
+            let zset: &Sorted = view.collection(&self.key)?;
+            Ok(random_index(view, zset.len()).map(|rank| Entry::owned(zset.nth(rank))))
+        })
+    }
+
+    /// Members drawn at random.
+    pub fn draw(&self, draw: Draw) -> Result<Vec<Entry>> {
+        self.access.read(|view| {
+            let zset: &Sorted = view.collection(&self.key)?;
+            let drawn = draw.from(view, zset.iter(), |rank| zset.nth(rank), |it| it.0.len())?;
+            Ok(drawn.into_iter().map(Entry::owned).collect())
+        })
+    }
+
+    /// One step of a walk over the members. To page in order, use [`Select::after`].
+    #[doc(alias = "ZSCAN")]
+    pub fn scan(&self, scan: Scan<'_>) -> Result<Page<Entry>> {
+        self.read(|zset| {
+            scan.page(zset.len(), |items| {
+                zset.scan(scan.cursor, scan.count, |member, key| {
+                    items.extend(scan.keeps(member).then(|| Entry::owned((member, key))));
+                })
+            })
+        })
+    }
+
+    fn look_up_each<T>(
+        &self,
+        members: impl IntoIterator<Item: AsRef<[u8]>>,
+        shape: impl Fn(SortKey) -> T,
+    ) -> Result<Vec<Option<T>>> {
+        self.read(|zset| {
+            answer_each(members, |batch| prefetch(zset, batch), |it| zset.get(it).map(&shape))
+        })?
+    }
+}
+
+impl<'a> ZSet<View<'a>> {
+    /// [`list`](Self::list), without copying.
+    #[inline]
+    pub fn iter(
+        &self,
+        select: Select,
+    ) -> Result<impl ExactSizeIterator<Item = Entry<&'a ByteStr>> + Clone + use<'a>> {
+        Ok(select.entries_in(self.access.collection(&self.key)?)?.map(Entry::borrowed))
+    }
+}
+
+#[inline]
+fn prefetch(zset: &Sorted, batch: &[impl AsRef<[u8]>]) {
+    zset.prefetch(bytes_of(batch).map(|member| (member, None)));
+}

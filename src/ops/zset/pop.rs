@@ -1,0 +1,117 @@
+//! Taking members out of sorted sets, at once or when there are some.
+
+use super::{Entry, Select, ZSet, ZSets};
+use crate::bytes::{ByteStr, Bytes};
+use crate::collections::ZSet as Sorted;
+use crate::db::{Attempt, Db, Wait};
+use crate::error::{ErrorKind, Result};
+use crate::tx::{Tx, Writes};
+
+/// One end of a sorted set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum End {
+    /// The lowest scores.
+    Min,
+    /// The highest scores.
+    Max,
+}
+
+impl End {
+    /// Every member, from this end on.
+    #[inline]
+    pub fn inwards(self) -> Select {
+        if self == Self::Min { Select::all() } else { Select::all().rev() }
+    }
+
+    #[inline]
+    pub(super) fn rank_in(self, zset: &Sorted) -> Option<usize> {
+        zset.len().checked_sub(1).map(|last| if self == Self::Min { 0 } else { last })
+    }
+}
+
+impl<A: Writes> ZSet<A> {
+    /// Removes and returns the member at one end.
+    #[doc(alias = "ZPOPMIN", alias = "ZPOPMAX")]
+    pub fn pop(&self, end: End) -> Result<Option<Entry>> {
+        self.edit(|zset| {
+            let Some(rank) = end.rank_in(zset.get()) else { return Ok(None) };
+            let entry = Entry::owned(zset.get().nth(rank));
+            zset.remove_ranks(rank..rank + 1).map(|()| Some(entry))
+        })
+    }
+
+    /// Removes and returns up to `count` members, from one end on.
+    pub fn pop_many(&self, end: End, count: usize) -> Result<Vec<Entry>> {
+        self.take(end.inwards().limit(count))
+    }
+
+    /// Removes and returns the selected members.
+    ///
+    /// ```
+    /// # let db = zsetdb::Db::in_memory()?;
+    /// use zsetdb::Select;
+    ///
+    /// db.zset("timers").insert_many([("a", 5.0), ("b", 9.0), ("c", 30.0)])?;
+    /// assert_eq!(db.zset("timers").take(Select::scores(..=10.0).limit(100))?.len(), 2);
+    /// # Ok::<(), zsetdb::Error>(())
+    /// ```
+    pub fn take(&self, select: Select) -> Result<Vec<Entry>> {
+        self.edit(|zset| {
+            let ranks = select.ranks_in(zset.get())?;
+            let entries = zset.get().range(ranks.clone(), select.direction());
+            let taken = entries.map(Entry::owned).collect();
+            zset.remove_ranks(ranks).map(|()| taken)
+        })
+    }
+}
+
+impl ZSet<&Db> {
+    /// [`pop`](Self::pop), waiting for a member if there is none. Callers are served in the order
+    /// they came. Returns `None` when the wait is over, and fails if the database closes.
+    #[doc(alias = "BZPOPMIN", alias = "BZPOPMAX")]
+    pub fn wait_pop(&self, end: End, wait: impl Into<Wait>) -> Result<Option<Entry>> {
+        let popped = self.access.zsets([&self.key]).wait_pop(end, 1, wait)?;
+        Ok(popped.and_then(|(_, mut entries)| entries.pop()))
+    }
+}
+
+impl<A: Writes> ZSets<A> {
+    /// Pops up to `count` members from the first set that has any, and returns them with its key.
+    #[doc(alias = "ZMPOP")]
+    pub fn pop(&self, end: End, count: usize) -> Result<Option<(Bytes, Vec<Entry>)>> {
+        self.access.write(|tx| {
+            self.keys.iter().find_map(|key| pop_at(tx, key, end, count).transpose()).transpose()
+        })
+    }
+}
+
+impl ZSets<&Db> {
+    /// [`pop`](Self::pop), waiting as [`ZSet::wait_pop`] does.
+    #[doc(alias = "BZMPOP")]
+    pub fn wait_pop(
+        &self,
+        end: End,
+        count: usize,
+        wait: impl Into<Wait>,
+    ) -> Result<Option<(Bytes, Vec<Entry>)>> {
+        // As in Redis, a key of another type is an error at the start, and later just has nothing.
+        self.access.read(|view| {
+            let mut lengths = self.keys.iter().map(|key| view.zset(key).len());
+            lengths.find(|len| !matches!(len, Ok(0))).transpose()
+        })?;
+        self.access.line(&self.keys).wait_for(wait, |tx, key| match pop_at(tx, key, end, count) {
+            Err(error) if error.kind() == ErrorKind::WrongType => Ok(Attempt::NotYet),
+            popped => Ok(popped?.map_or(Attempt::NotYet, Attempt::Done)),
+        })
+    }
+}
+
+fn pop_at(
+    tx: &Tx<'_>,
+    key: &ByteStr,
+    end: End,
+    count: usize,
+) -> Result<Option<(Bytes, Vec<Entry>)>> {
+    let entries = tx.zset(key).pop_many(end, count)?;
+    Ok((!entries.is_empty()).then(|| (key.into(), entries)))
+}
