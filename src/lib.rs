@@ -6,6 +6,7 @@ mod collections;
 mod db;
 mod effect;
 mod error;
+mod job_key;
 mod keyspace;
 pub mod limits;
 mod ops;
