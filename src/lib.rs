@@ -6,6 +6,7 @@ mod collections;
 mod db;
 mod effect;
 mod error;
+mod job_access;
 mod job_key;
 mod keyspace;
 pub mod limits;
@@ -22,6 +23,7 @@ pub use bytes::{ByteStr, Bytes};
 pub use clock::{Clock, SystemClock, Timestamp};
 pub use db::{Attempt, Builder, Cancel, Db, Line, Stats, Ticket, Wait, Watch};
 pub use error::{Error, ErrorKind, Result};
+pub use job_access::{JobReads, JobWrites, Standalone};
 pub use keyspace::KeyType;
 pub use ops::{
     Aggregate, Cursor, Draw, End, Entry, Expiry, Hash, Key, Keys, Outcome, Page, Place, Scan,
