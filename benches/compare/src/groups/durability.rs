@@ -1,0 +1,82 @@
+//! The group `durability`: the fsync policies and the append paths.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use zsetdb::{AppendPath, Db, Fsync};
+
+use super::TWICE;
+use crate::bench::Bench;
+use crate::dataset::Dataset;
+use crate::engines::{Engine, Product};
+use crate::machine;
+use crate::row::{Row, Target, Unit};
+use crate::workload::{Workload, median};
+
+const DATA: Dataset = Dataset::of(1000);
+const ROUNDS: usize = 3;
+const ROUND_TIME: Duration = Duration::from_millis(350);
+
+pub fn run(bench: &mut Bench) -> Result<()> {
+    let together = &[Target::Beat(Product::Redis, 1.0), Target::Baseline(0.85)][..];
+    always(bench, "Always, 1 thread", 1, &[Target::Baseline(0.9)])?;
+    always(bench, "Always, 16 threads", 16, together)?;
+    always(bench, "Always, 64 threads", 64, together)?;
+    unsynced(bench, "Never", Fsync::Never, None)?;
+    unsynced(bench, "EverySecond", Fsync::EverySecond, None)?;
+    unsynced(bench, "EverySecond, plain writes", Fsync::EverySecond, Some(AppendPath::PlainWrites))
+}
+
+/// The products take turns, round after round, because the time of a sync drifts.
+fn always(bench: &mut Bench, name: &str, threads: usize, targets: &[Target]) -> Result<()> {
+    let row = Row::new(name, Unit::PerSecond, targets);
+    if !bench.wants(&row) {
+        return Ok(());
+    }
+    let (products, duration) = (bench.products(Product::DURABLE), bench.scaled_time(ROUND_TIME));
+    let calls: Vec<_> = (0..10_000).map(|index| DATA.increment(index)).collect();
+    let (mut rates, mut floor) = (vec![Vec::new(); products.len()], Vec::new());
+    for _ in 0..ROUNDS {
+        floor.push(machine::bare_commits_per_second(bench.fresh_dir()?.path(), threads, duration)?);
+        for (product, rates) in products.iter().zip(&mut rates) {
+            let dir = bench.fresh_dir()?;
+            let engine = product.open(dir.path(), Fsync::Always)?;
+            rates.push(engine.calls_per_second(&calls, threads, duration)?);
+        }
+    }
+    for (product, rates) in products.into_iter().zip(rates) {
+        bench.record(&row, product, median(rates));
+    }
+    bench.record_baseline(&row, "a bare loop", median(floor));
+    Ok(())
+}
+
+fn unsynced(bench: &mut Bench, name: &str, fsync: Fsync, path: Option<AppendPath>) -> Result<()> {
+    let row = Row::new(name, Unit::Nanoseconds, TWICE);
+    if !bench.wants(&row) {
+        return Ok(());
+    }
+    for product in bench.products(Product::DURABLE) {
+        let dir = bench.fresh_dir()?;
+        let engine: Box<dyn Engine> = match (product, path) {
+            (Product::Zsetdb, Some(path)) => {
+                Box::new(Db::builder().fsync(fsync).append_path(path).open(dir.path())?)
+            }
+            _ => product.open(dir.path(), fsync)?,
+        };
+        engine.load(&DATA)?;
+        Workload::exactly(bench.scaled(200_000)).measure(
+            bench,
+            &row,
+            product,
+            |batch, answers| {
+                engine.calls(&batch.map(|index| DATA.increment(index)).collect::<Vec<_>>(), answers)
+            },
+        )?;
+    }
+    if path.is_some() {
+        let floor = machine::write_call_ns(bench.fresh_dir()?.path())?;
+        bench.record_baseline(&row, "one write call", floor);
+    }
+    Ok(())
+}

@@ -1,0 +1,63 @@
+//! The group `memory`: resident heap.
+
+use anyhow::Result;
+
+use crate::bench::Bench;
+use crate::dataset::{Dataset, Members};
+use crate::engines::Product;
+use crate::probe::{self, Task};
+use crate::row::{Row, Target, Unit};
+
+const MILLION: Dataset = Dataset::of(1_000_000);
+const SMALLER: Target = Target::Peers(1.0);
+
+pub fn run(bench: &mut Bench) -> Result<()> {
+    let a_member = |data: &Dataset| data.total();
+    let hundreds = Dataset { keys: 5000, ..Dataset::of(100) };
+    let uuids = Dataset { members: Members::Uuids, ..Dataset::of(200_000) };
+    for (name, task, data, target) in [
+        ("sorted set of 1M, a member", Task::SortedSets, MILLION, Target::AtMost(42.0)),
+        ("sorted sets of 100, a member", Task::SortedSets, hundreds, SMALLER),
+        ("sorted set of 200,000 UUIDs, a member", Task::SortedSets, uuids, SMALLER),
+        ("set of 1M, a member", Task::Sets, MILLION, Target::AtMost(27.0)),
+        ("hash of 1M, a field", Task::Hashes, MILLION, SMALLER),
+    ] {
+        heap(bench, Row::new(name, Unit::Bytes, &[target]), task, data, a_member)?;
+    }
+    let row = Row::new("1M keys of 5 with deadlines, a key", Unit::Bytes, &[Target::AtMost(170.0)]);
+    let keys = Dataset { keys: 1_000_000, ..Dataset::of(5) };
+    heap(bench, row, Task::SortedSetsWithDeadlines, keys, |data| data.keys)?;
+    let row = Row::new("500,000 drained to 50,000, a member left", Unit::Bytes, &[SMALLER]);
+    heap(bench, row, Task::Drain, Dataset::of(500_000), |data| data.total() / 10)?;
+    snapshot_peak(bench)
+}
+
+/// Records the heap that `task` leaves, divided among `items`.
+fn heap(
+    bench: &mut Bench,
+    row: Row,
+    task: Task,
+    data: Dataset,
+    items: fn(&Dataset) -> usize,
+) -> Result<()> {
+    let data = bench.scaled_data(data);
+    if bench.wants(&row) {
+        for product in bench.products(Product::DURABLE) {
+            let reading = probe::take(task, product, data, bench.fresh_dir()?.path())?;
+            bench.record(&row, product, reading.heap_bytes / items(&data) as f64);
+        }
+    }
+    Ok(())
+}
+
+fn snapshot_peak(bench: &mut Bench) -> Result<()> {
+    let row = Row::new("peak in a snapshot of 1M under writes", Unit::Bytes, &[]);
+    if bench.wants(&row) && bench.runs_zsetdb() {
+        let data = bench.scaled_data(MILLION);
+        let take = |task| probe::take(task, Product::Zsetdb, data, bench.fresh_dir()?.path());
+        let (at_rest, busy) = (take(Task::SortedSets)?, take(Task::SnapshotUnderWrites)?);
+        bench.record(&row, Product::Zsetdb, busy.peak_heap_bytes);
+        bench.record_baseline(&row, "at rest", at_rest.heap_bytes);
+    }
+    Ok(())
+}

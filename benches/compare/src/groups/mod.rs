@@ -1,0 +1,140 @@
+//! The groups of rows, in the order that they run and are reported.
+
+mod bulk;
+mod durability;
+mod latency;
+mod memory;
+mod recovery;
+mod soak;
+mod threads;
+mod typed;
+
+use anyhow::{Result, ensure};
+
+use crate::bench::{Bench, Selector};
+use crate::engines::{Product, Unable};
+use crate::row::{Row, Target};
+
+const TWICE: &[Target] = &[Target::Peers(2.0)];
+/// Too long for the default run.
+const SOAK: &str = "soak";
+
+pub struct Group {
+    pub name: &'static str,
+    pub title: &'static str,
+    /// What stands above the group's table in the docs.
+    pub method: &'static str,
+    pub run: fn(&mut Bench) -> Result<()>,
+}
+
+pub const GROUPS: &[Group] = &[
+    Group {
+        name: "core",
+        title: "One sorted set",
+        method: "An increment moves its member far, so it pays for two searches. The top 10 is an \
+                 owned list.",
+        run: typed::core,
+    },
+    Group {
+        name: "memory",
+        title: "Memory",
+        method: "Growth of the resident heap (`RssAnon`) of a fresh process that is filled one \
+                 member at a time, so the allocator's waste counts.",
+        run: memory::run,
+    },
+    Group {
+        name: "recovery",
+        title: "Snapshots, opening and closing",
+        method: "A fresh process opens files that are in the page cache; for the servers it is the \
+                 loading time in their log. The replayed log holds 1M inserts and 250,000 \
+                 increments, one commit each.",
+        run: recovery::run,
+    },
+    Group {
+        name: "durability",
+        title: "Fsync policies and append paths",
+        method: "Increments on 1,000 members. Under `Always` each caller waits for its sync, the \
+                 servers' callers are clients of `redis-benchmark`, and the bare loop is a group \
+                 commit with no engine: write and `fdatasync` on a preallocated file.",
+        run: durability::run,
+    },
+    Group {
+        name: "latency",
+        title: "Latency beside a set of 10M members",
+        method: "Writes arrive at a fixed 100,000 a second and are timed from their intended start. \
+                 The longest call is timed from its real start: it bounds how long the lock was \
+                 held, and includes what the scheduler took. The idle run is the same stream of \
+                 increments with nothing beside it.",
+        run: latency::run,
+    },
+    Group {
+        name: "sizes",
+        title: "Sizes",
+        method: "Each call goes to a random member of a random key.",
+        run: typed::sizes,
+    },
+    Group {
+        name: "huge",
+        title: "Ten million members",
+        method: "The set is loaded in score order, then read and changed at random.",
+        run: typed::huge,
+    },
+    Group {
+        name: "shapes",
+        title: "Members, scores and access patterns",
+        method: "One sorted set of 200,000 members.",
+        run: typed::shapes,
+    },
+    Group {
+        name: "threads",
+        title: "Threads",
+        method: "Calls a second from all threads together, on one set of 1M members.",
+        run: threads::run,
+    },
+    Group {
+        name: "bulk",
+        title: "Transactions and bulk calls",
+        method: "The transaction runs on 200,000 members, as MULTI and EXEC on the servers. The \
+                 other rows run on 1M members, 1,000 to a bulk call.",
+        run: bulk::run,
+    },
+    Group {
+        name: SOAK,
+        title: "Long churn",
+        method: "Inserts, increments and removals at full speed keep a set at 1M members, with \
+                 snapshots at their default settings. Not part of the default run.",
+        run: soak::run,
+    },
+];
+
+pub fn help() -> String {
+    let groups = GROUPS.iter().map(|group| format!("  {:12}{}\n", group.name, group.title));
+    format!(
+        "Groups:\n{}\nRedis and Valkey are the programs that REDIS_SERVER and VALKEY_SERVER name, \
+         or else those in PATH.\n`.ci/install-peers` installs both.",
+        groups.collect::<String>()
+    )
+}
+
+pub fn select(selectors: &[Selector]) -> Result<Vec<&'static Group>> {
+    for Selector { group: name, .. } in selectors {
+        let is_known = GROUPS.iter().any(|group| group.name == name);
+        ensure!(is_known, "there is no group `{name}`\n\n{}", help());
+    }
+    let is_selected = |group: &&Group| match selectors {
+        [] => group.name != SOAK,
+        _ => selectors.iter().any(|selector| selector.group == group.name),
+    };
+    Ok(GROUPS.iter().filter(is_selected).collect())
+}
+
+/// Turns a peer's [`Unable`] into a note on the row.
+fn excuse<T>(bench: &mut Bench, row: &Row, product: Product, outcome: Result<T>) -> Result<()> {
+    match outcome {
+        Err(error) if product != Product::Zsetdb && error.is::<Unable>() => {
+            bench.note(row, format!("{product} {error}"));
+            Ok(())
+        }
+        other => other.map(drop),
+    }
+}

@@ -1,0 +1,149 @@
+//! Readings from Linux, and the floors that the hardware sets.
+
+use std::fs::{self, File};
+use std::hint::black_box;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::Path;
+use std::process::Command;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Condvar, Mutex};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use rustix::fs::{FallocateFlags, fallocate};
+
+use crate::engines::{Product, server};
+use crate::workload::{nanoseconds, rates_on_threads, time};
+
+/// About what one increment takes in a log.
+const RECORD: [u8; 40] = [1; 40];
+
+fn proc_field(file: &str, name: &str) -> Result<String> {
+    let text = fs::read_to_string(file)?;
+    let value = text.lines().find_map(|line| line.strip_prefix(name)?.split_once(':'));
+    Ok(value.with_context(|| format!("{file} has no {name}"))?.1.trim().into())
+}
+
+/// Resident anonymous memory: the heap, without mapped files.
+pub fn resident_heap_bytes(process_id: u32) -> Result<f64> {
+    let field = proc_field(&format!("/proc/{process_id}/status"), "RssAnon")?;
+    Ok(field.trim_end_matches(" kB").parse::<f64>()? * 1024.0)
+}
+
+/// Runs `work`, and gives the most resident heap that this process was seen to have meanwhile.
+pub fn peak_heap_bytes<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, f64)> {
+    let (done, is_done) = mpsc::channel::<()>();
+    std::thread::scope(|scope| {
+        let sampler = scope.spawn(move || -> Result<f64> {
+            let mut peak: f64 = 0.0;
+            loop {
+                let wake = is_done.recv_timeout(Duration::from_millis(2));
+                peak = peak.max(resident_heap_bytes(std::process::id())?);
+                if wake != Err(RecvTimeoutError::Timeout) {
+                    return Ok(peak);
+                }
+            }
+        });
+        let outcome = work();
+        drop(done);
+        Ok((outcome?, sampler.join().unwrap()?))
+    })
+}
+
+/// The space that the files under `path` take, reserved space included.
+pub fn disk_bytes(path: &Path) -> f64 {
+    // A file that vanishes meanwhile takes no space.
+    match fs::read_dir(path) {
+        Ok(entries) => entries.flatten().map(|entry| disk_bytes(&entry.path())).sum(),
+        Err(_) => fs::metadata(path).map_or(0.0, |file| file.blocks() as f64 * 512.0),
+    }
+}
+
+/// The hardware and the peers' versions, in a sentence or two.
+pub fn describe(dir: &Path) -> String {
+    let output = |command: &mut Command| {
+        let stdout = command.output().map(|output| output.stdout).unwrap_or_default();
+        String::from_utf8_lossy(&stdout).trim().to_owned()
+    };
+    let version = |product| {
+        let line = output(Command::new(server::program(product).ok()?).arg("--version"));
+        Some(line.split(' ').find_map(|word| word.strip_prefix("v="))?.to_owned())
+    };
+    format!(
+        "{} cores of {}, Linux {}, {}, {}. Redis {}, Valkey {}, kevy-embedded 7.0.0, \
+         yo-kv 0.3.33, SQLite {}.",
+        std::thread::available_parallelism().map_or(1, usize::from),
+        proc_field("/proc/cpuinfo", "model name").unwrap_or_default(),
+        output(Command::new("uname").arg("-r")).split('-').next().unwrap_or_default(),
+        output(Command::new("findmnt").args(["-fno", "FSTYPE", "-T"]).arg(dir)),
+        output(Command::new("rustc").arg("-V")).split(" (").next().unwrap_or_default(),
+        version(Product::Redis).unwrap_or_default(),
+        version(Product::Valkey).unwrap_or_default(),
+        rusqlite::version(),
+    )
+}
+
+/// One load that depends on the one before, at random in `bytes` of memory.
+pub fn cache_miss_ns(bytes: usize) -> f64 {
+    const STEPS: usize = 1_000_000;
+    // Sattolo's shuffle makes a single cycle through all the cache lines.
+    let mut lines: Vec<[usize; 8]> = (0..bytes / 64).map(|line| [line; 8]).collect();
+    let mut random = fastrand::Rng::with_seed(1);
+    for line in (1..lines.len()).rev() {
+        lines.swap(line, random.usize(..line));
+    }
+    let started = Instant::now();
+    black_box((0..STEPS).fold(0, |line, _| lines[line][0]));
+    nanoseconds(started.elapsed()) / STEPS as f64
+}
+
+fn preallocated_file(dir: &Path) -> Result<File> {
+    let file = tempfile::tempfile_in(dir)?;
+    fallocate(&file, FallocateFlags::empty(), 0, 64 << 20)?;
+    file.sync_all()?;
+    Ok(file)
+}
+
+/// One positional write of a record, with no sync.
+pub fn write_call_ns(dir: &Path) -> Result<f64> {
+    const WRITES: usize = 200_000;
+    let file = preallocated_file(dir)?;
+    let mut offsets = (0..).step_by(RECORD.len()).take(WRITES);
+    let elapsed = time(|| offsets.try_for_each(|offset| file.write_all_at(&RECORD, offset)))?;
+    Ok(nanoseconds(elapsed) / WRITES as f64)
+}
+
+#[derive(Default)]
+struct BareLog {
+    pending: Vec<u8>,
+    appended_bytes: u64,
+    synced_bytes: u64,
+    is_syncing: bool,
+}
+
+/// Durable records a second with no engine at all. Whoever finds no sync running writes every
+/// pending record to a preallocated file and syncs; on one thread that is write + `fdatasync`.
+pub fn bare_commits_per_second(dir: &Path, threads: usize, duration: Duration) -> Result<f64> {
+    let file = preallocated_file(dir)?;
+    let (shared, synced) = (Mutex::new(BareLog::default()), Condvar::new());
+    let rates = rates_on_threads(threads, duration, |_, _| {
+        let mut log = shared.lock().unwrap();
+        log.pending.extend(RECORD);
+        log.appended_bytes += RECORD.len() as u64;
+        let end = log.appended_bytes;
+        log = synced.wait_while(log, |log| log.is_syncing && log.synced_bytes < end).unwrap();
+        if log.synced_bytes >= end {
+            return Ok(());
+        }
+        log.is_syncing = true;
+        let (records, offset) = (std::mem::take(&mut log.pending), log.synced_bytes);
+        drop(log);
+        let outcome = file.write_all_at(&records, offset).and_then(|()| file.sync_data());
+        log = shared.lock().unwrap();
+        (log.synced_bytes, log.is_syncing) = (offset + records.len() as u64, false);
+        drop(log);
+        synced.notify_all();
+        Ok(outcome?)
+    })?;
+    Ok(rates.iter().sum())
+}

@@ -1,0 +1,118 @@
+//! Readings taken in a fresh process, where no earlier row has left memory with the allocator.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+use zsetdb::Fsync;
+
+use crate::dataset::Dataset;
+use crate::engines::{Engine, Op, Product};
+use crate::machine::{peak_heap_bytes, resident_heap_bytes};
+use crate::workload::{nanoseconds, time};
+
+/// Time for background threads and allocators to give memory back.
+const SETTLING_TIME: Duration = Duration::from_millis(300);
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Task {
+    /// Opens what the directory holds.
+    Open,
+    SortedSets,
+    SortedSetsWithDeadlines,
+    Sets,
+    Hashes,
+    /// Fills a sorted set, then removes nine members in ten.
+    Drain,
+    /// Fills a sorted set, then snapshots it while incrementing at full speed.
+    SnapshotUnderWrites,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Probe {
+    task: Task,
+    product: Product,
+    data: Dataset,
+    dir: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Reading {
+    pub open_ns: f64,
+    /// What the task added to the resident heap.
+    pub heap_bytes: f64,
+    /// The most that it added at any time; for products that run in this process.
+    pub peak_heap_bytes: f64,
+    pub close_ns: f64,
+    pub contents: Vec<String>,
+}
+
+pub fn take(task: Task, product: Product, data: Dataset, dir: &Path) -> Result<Reading> {
+    let probe = serde_json::to_string(&Probe { task, product, data, dir: dir.into() })?;
+    let mut child = Command::new(std::env::current_exe()?);
+    let output = child.args(["--probe", &probe]).stderr(Stdio::inherit()).output()?;
+    ensure!(output.status.success(), "a reading of {product} failed");
+    Ok(serde_json::from_slice(&output.stdout)?)
+}
+
+/// The child's side of [`take`].
+pub fn answer(probe: &str) -> Result<()> {
+    let Probe { task, product, data, dir } = serde_json::from_str(probe)?;
+    let mut heap_before = resident_heap_bytes(std::process::id())?;
+    let ((engine, open_time), peak) = peak_heap_bytes(|| {
+        let started = Instant::now();
+        let engine = product.open(&dir, Fsync::EverySecond)?;
+        let elapsed = started.elapsed();
+        let open_time = match task {
+            Task::Open => engine.reported_open_time()?.unwrap_or(elapsed),
+            _ => {
+                heap_before = resident_heap_bytes(engine.process_id())?;
+                elapsed
+            }
+        };
+        perform(task, &*engine, &data)?;
+        Ok((engine, open_time))
+    })?;
+    std::thread::sleep(SETTLING_TIME);
+    let heap_after = resident_heap_bytes(engine.process_id())?;
+    let reading = Reading {
+        open_ns: nanoseconds(open_time),
+        heap_bytes: heap_after - heap_before,
+        peak_heap_bytes: peak - heap_before,
+        contents: if matches!(task, Task::Open) { engine.contents(&data)? } else { Vec::new() },
+        close_ns: nanoseconds(time(|| engine.close())?),
+    };
+    println!("{}", serde_json::to_string(&reading)?);
+    Ok(())
+}
+
+fn perform(task: Task, engine: &dyn Engine, data: &Dataset) -> Result<()> {
+    let total = data.total();
+    let fill = |op| engine.run(total, &|index| data.nth(op, index)).map(drop);
+    match task {
+        Task::Open => Ok(()),
+        Task::SortedSets => engine.load(data),
+        Task::Sets => fill(Op::SetInsert),
+        Task::Hashes => fill(Op::HashInsert),
+        Task::SortedSetsWithDeadlines => {
+            engine.load(data)?;
+            engine.run(data.keys, &|key| data.nth(Op::Expire, key * data.len)).map(drop)
+        }
+        Task::Drain => {
+            engine.load(data)?;
+            engine.run(total / 10 * 9, &|index| data.nth(Op::Remove, index)).map(drop)
+        }
+        Task::SnapshotUnderWrites => {
+            engine.load(data)?;
+            std::thread::scope(|scope| {
+                let snapshot = scope.spawn(|| engine.snapshot());
+                for start in (0..).step_by(100).take_while(|_| !snapshot.is_finished()) {
+                    engine.run(100, &|index| data.increment(start + index))?;
+                }
+                snapshot.join().unwrap()
+            })
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! The saved figures, and the tables and the chart made from them.
+
+mod chart;
+mod table;
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::engines::Product;
+use crate::row::Row;
+pub use chart::chart;
+pub use table::{summary, text_table, update_page};
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Results {
+    /// The hardware and versions of the latest run.
+    pub setting: String,
+    groups: BTreeMap<String, Vec<Row>>,
+}
+
+impl Results {
+    pub fn load(path: &Path) -> Result<Self> {
+        let results = match std::fs::read(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Self::default()),
+            Err(error) => Err(anyhow::Error::from(error)),
+            Ok(json) => serde_json::from_slice(&json).map_err(Into::into),
+        };
+        results.with_context(|| format!("cannot read {}", path.display()))
+    }
+
+    /// Writes a line for each row.
+    pub fn save(&self, path: &Path) -> Result<()> {
+        let json = serde_json::to_string(self)?.replace(r#"{"name":"#, "\n{\"name\":");
+        std::fs::write(path, json + "\n")
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    fn rows(&self, group: &str) -> &[Row] {
+        self.groups.get(group).map_or(&[], Vec::as_slice)
+    }
+
+    fn row(&self, group: &str, name: &str) -> Option<&Row> {
+        self.rows(group).iter().find(|row| row.name == name)
+    }
+
+    pub fn forget(&mut self, group: &str) {
+        self.groups.remove(group);
+    }
+
+    /// Replaces the saved rows of the same names, and adds the others.
+    pub fn merge(&mut self, group: &str, rows: Vec<Row>) {
+        let saved = self.groups.entry(group.into()).or_default();
+        for mut row in rows {
+            let baseline = row.baseline.iter_mut().map(|baseline| &mut baseline.1);
+            for figure in row.figures.iter_mut().map(|figure| &mut figure.1).chain(baseline) {
+                *figure = (*figure * 10.0).round() / 10.0;
+            }
+            match saved.iter_mut().find(|saved| saved.name == row.name) {
+                Some(saved) => *saved = row,
+                None => saved.push(row),
+            }
+        }
+    }
+
+    /// Completes `rows` with the saved figures of the products that did not run.
+    pub fn lend_figures(&self, group: &str, rows: &mut [Row], ran: &[Product]) {
+        for row in rows {
+            if let Some(saved) = self.row(group, &row.name) {
+                row.figures.extend(saved.figures.iter().filter(|(of, _)| !ran.contains(of)));
+            }
+        }
+    }
+}

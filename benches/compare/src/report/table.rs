@@ -1,0 +1,145 @@
+//! Rows as tables, for the terminal and for Markdown.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+
+use super::Results;
+use crate::engines::Product;
+use crate::groups::GROUPS;
+use crate::row::{Row, Target, Unit};
+
+const START_MARK: &str = "<!-- figures -->";
+const END_MARK: &str = "<!-- end of figures -->";
+
+/// A figure to about three digits, with its unit.
+pub fn spell(figure: f64, unit: Unit) -> String {
+    let suffixes = match unit {
+        Unit::Nanoseconds => [" ns", " µs", " ms", " s"],
+        Unit::Bytes => [" B", " kB", " MB", " GB"],
+        Unit::PerSecond => ["/s", "k/s", "M/s", "G/s"],
+    };
+    let thousands = (0..3).take_while(|&power| figure >= 999.5 * 1000f64.powi(power)).count();
+    let number = figure / 1000f64.powi(thousands as i32);
+    let decimals = [9.995, 99.95].iter().filter(|&&limit| number < limit).count();
+    format!("{number:.decimals$}{}", suffixes[thousands])
+}
+
+pub fn spell_ratio(ratio: f64) -> String {
+    let decimals = [2.0, 100.0].iter().filter(|&&limit| ratio < limit).count();
+    format!("{ratio:.decimals$}x")
+}
+
+fn spell_target(row: &Row, target: Target) -> String {
+    let (wanted, _) = row.standing(target);
+    match target {
+        Target::Peers(_) | Target::Command => format!("{wanted}x"),
+        Target::Beat(product, _) => format!("{wanted}x {product}"),
+        Target::Baseline(_) => format!("{}x baseline", (wanted * 100.0).round() / 100.0),
+        Target::AtMost(limit) => format!("≤ {}", spell(limit, row.unit)),
+    }
+}
+
+fn spell_baseline(row: &Row) -> Option<String> {
+    let (name, figure) = row.baseline.as_ref()?;
+    let advantage = spell_ratio(row.advantage_over(*figure)?);
+    Some(format!("{advantage} {name} ({})", spell(*figure, row.unit)))
+}
+
+/// The table's lines, header first, without its empty columns.
+fn cells(rows: &[Row]) -> Vec<Vec<String>> {
+    let mut lines = vec![Vec::new(); rows.len() + 1];
+    let mut column = |title: &str, cell: &dyn Fn(&Row) -> Option<String>| {
+        if rows.iter().any(|row| cell(row).is_some()) {
+            lines[0].push(title.to_owned());
+            for (line, row) in lines[1..].iter_mut().zip(rows) {
+                line.push(cell(row).unwrap_or_default());
+            }
+        }
+    };
+    column("Work", &|row| Some(row.name.clone()));
+    for &product in Product::value_variants() {
+        column(&product.to_string(), &|row| Some(spell(row.figure(product)?, row.unit)));
+    }
+    column("Ratio", &|row| row.ratio().map(spell_ratio));
+    column("Against baseline", &spell_baseline);
+    column("Target", &|row| {
+        let targets = row.targets.iter().map(|&target| spell_target(row, target));
+        targets.reduce(|all, next| format!("{all}, {next}"))
+    });
+    column("Result", &|row| Some(if row.is_met()? { "met" } else { "missed" }.into()));
+    lines
+}
+
+/// A sentence for each reason that a peer lacks figures.
+fn notes(rows: &[Row]) -> String {
+    let mut names: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    for row in rows {
+        row.notes.iter().for_each(|note| names.entry(note).or_default().push(&row.name));
+    }
+    let sentence = |(note, names): (&&str, &Vec<&str>)| match names[..] {
+        [_, _, _, _, ..] => format!("\n{note} ({} rows).\n", names.len()),
+        _ => format!("\n{note} ({}).\n", names.join("; ")),
+    };
+    names.iter().map(sentence).collect()
+}
+
+pub fn text_table(rows: &[Row]) -> String {
+    let lines = cells(rows);
+    let mut text = String::new();
+    for line in &lines {
+        for (at, cell) in line.iter().enumerate() {
+            let width = lines.iter().map(|line| line[at].chars().count()).max().unwrap_or(0);
+            text += &if at == 0 { format!("{cell:width$}") } else { format!("  {cell:>width$}") };
+        }
+        text.push('\n');
+    }
+    text + &notes(rows)
+}
+
+fn markdown_table(rows: &[Row]) -> String {
+    let mut lines = cells(rows);
+    let rule = (0..lines[0].len()).map(|at| if at == 0 { "---" } else { "--:" }.to_owned());
+    lines.insert(1, rule.collect());
+    let table: String = lines.iter().map(|line| format!("| {} |\n", line.join(" | "))).collect();
+    table.replace("| missed |", "| **missed** |") + &notes(rows)
+}
+
+pub fn summary(rows: &[Row]) -> String {
+    let verdicts: Vec<bool> = rows.iter().filter_map(Row::is_met).collect();
+    let met = verdicts.iter().filter(|&&is_met| is_met).count();
+    let mut text = format!("Targets are met on {met} of {} rows.", verdicts.len());
+    let logs: Vec<f64> = rows
+        .iter()
+        .filter(|row| row.unit != Unit::Bytes)
+        .filter_map(Row::ratio)
+        .map(f64::ln)
+        .collect();
+    if !logs.is_empty() {
+        let mean = spell_ratio((logs.iter().sum::<f64>() / logs.len() as f64).exp());
+        let count = logs.len();
+        text += &format!(
+            " The geometric mean of {count} speed ratios to the best durable peer is {mean}."
+        );
+    }
+    text
+}
+
+/// Replaces what stands between the page's two marks.
+pub fn update_page(page: &Path, results: &Results) -> Result<()> {
+    let all: Vec<Row> = GROUPS.iter().flat_map(|group| results.rows(group.name)).cloned().collect();
+    let mut figures = format!("{}\n\n{}\n", results.setting, summary(&all));
+    for group in GROUPS.iter().filter(|group| !results.rows(group.name).is_empty()) {
+        let (rows, name) = (results.rows(group.name), group.name);
+        figures += &format!("\n### {}\n\n{} `benches/run {name}`\n\n", group.title, group.method);
+        figures += &format!("{}\n{}\n", markdown_table(rows), summary(rows));
+    }
+    let old =
+        std::fs::read_to_string(page).with_context(|| format!("cannot read {}", page.display()))?;
+    let missing = || format!("{} needs the lines {START_MARK} and {END_MARK}", page.display());
+    let (before, rest) = old.split_once(START_MARK).with_context(missing)?;
+    let (_, after) = rest.split_once(END_MARK).with_context(missing)?;
+    Ok(std::fs::write(page, format!("{before}{START_MARK}\n\n{figures}\n{END_MARK}{after}"))?)
+}

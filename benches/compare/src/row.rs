@@ -1,0 +1,92 @@
+//! A row of the report: what was measured on each product, and what zsetdb aims for.
+
+use serde::{Deserialize, Serialize};
+
+use crate::engines::Product;
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Unit {
+    Nanoseconds,
+    Bytes,
+    PerSecond,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Target {
+    /// This many times better than the best durable peer.
+    Peers(f64),
+    /// Twice as fast as the best durable peer, or no slower where that takes under 200 ns.
+    Command,
+    /// This many times better than one product.
+    Beat(Product, f64),
+    /// This many times the row's baseline; below 1 where that is a floor.
+    Baseline(f64),
+    AtMost(f64),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Row {
+    pub name: String,
+    pub unit: Unit,
+    pub targets: Vec<Target>,
+    pub figures: Vec<(Product, f64)>,
+    /// A named figure to read zsetdb's against: a hardware floor, or another way to do the work.
+    pub baseline: Option<(String, f64)>,
+    /// Why a peer has no figure.
+    pub notes: Vec<String>,
+}
+
+impl Row {
+    pub fn new(name: impl Into<String>, unit: Unit, targets: &[Target]) -> Self {
+        let (name, targets) = (name.into(), targets.to_vec());
+        Self { name, unit, targets, figures: Vec::new(), baseline: None, notes: Vec::new() }
+    }
+
+    pub fn figure(&self, product: Product) -> Option<f64> {
+        self.figures.iter().find(|(of, _)| *of == product).map(|&(_, figure)| figure)
+    }
+
+    /// How many times better than `other` zsetdb's figure is.
+    pub fn advantage_over(&self, other: f64) -> Option<f64> {
+        let ours = self.figure(Product::Zsetdb)?;
+        Some(if self.unit == Unit::PerSecond { ours / other } else { other / ours })
+    }
+
+    fn best_peer_figure(&self) -> Option<f64> {
+        let peers = self.figures.iter().filter(|(product, _)| product.is_durable_peer());
+        let better = if self.unit == Unit::PerSecond { f64::max } else { f64::min };
+        peers.map(|&(_, figure)| figure).reduce(better)
+    }
+
+    /// The advantage over the best durable peer.
+    pub fn ratio(&self) -> Option<f64> {
+        self.advantage_over(self.best_peer_figure()?)
+    }
+
+    /// The advantage that `target` asks for, and the one measured.
+    pub fn standing(&self, target: Target) -> (f64, Option<f64>) {
+        let over = |figure: Option<f64>| self.advantage_over(figure?);
+        match target {
+            Target::Peers(times) => (times, self.ratio()),
+            Target::Command => {
+                let is_short = self.best_peer_figure().is_some_and(|ns| ns < 200.0);
+                (if is_short { 1.0 } else { 2.0 }, self.ratio())
+            }
+            Target::Beat(product, times) => (times, over(self.figure(product))),
+            Target::Baseline(times) => (times, over(self.baseline.as_ref().map(|base| base.1))),
+            Target::AtMost(limit) => (1.0, over(Some(limit))),
+        }
+    }
+
+    /// Whether every target is met; `None` without targets, or without the figures to tell.
+    pub fn is_met(&self) -> Option<bool> {
+        let verdicts = self.targets.iter().map(|&target| {
+            let (wanted, measured) = self.standing(target);
+            measured.map(|measured| measured >= wanted)
+        });
+        verdicts.reduce(|all, next| match (all, next) {
+            (Some(false), _) | (_, Some(false)) => Some(false),
+            _ => all.and(next),
+        })?
+    }
+}

@@ -1,0 +1,120 @@
+//! Timing a stream of calls on one product, batch by batch.
+
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use crate::answers::{Agreement, Answers};
+use crate::bench::Bench;
+use crate::engines::Product;
+use crate::row::Row;
+
+pub const BATCH_CALLS: usize = 2000;
+/// Answers are kept, and compared, for the batches that start below this index.
+const CHECKED_CALLS: usize = 300;
+
+#[derive(Clone, Copy)]
+pub struct Workload {
+    pub calls: usize,
+    /// Stop early after this long. Work that changes the data has no limit, so that every product
+    /// ends with the same contents.
+    pub time_limit: Option<Duration>,
+    pub agreement: Agreement,
+}
+
+impl Workload {
+    pub fn exactly(calls: usize) -> Self {
+        Self { calls, time_limit: None, agreement: Agreement::Exact }
+    }
+
+    pub fn at_most(calls: usize, time_limit: Duration) -> Self {
+        Self { time_limit: Some(time_limit), ..Self::exactly(calls) }
+    }
+
+    /// Records the mean time of a call. `run_batch` makes the calls with the given indexes and
+    /// says how long they took. The first batches are small and have their answers compared; they
+    /// are the warm-up, and count only if there are no others.
+    pub fn measure(
+        self,
+        bench: &mut Bench,
+        row: &Row,
+        product: Product,
+        mut run_batch: impl FnMut(Range<usize>, &mut Answers) -> Result<Duration>,
+    ) -> Result<f64> {
+        let started = Instant::now();
+        let limit = self.time_limit.map_or(Duration::MAX, |limit| bench.scaled_time(limit));
+        let (mut checked, mut timed) = (Tally::default(), Tally::default());
+        let mut kept = Vec::new();
+        let mut batch = 0..1;
+        while !batch.is_empty() && (timed.calls == 0 || started.elapsed() < limit) {
+            if batch.start == 0 || (batch.start < CHECKED_CALLS && started.elapsed() < limit / 4) {
+                let mut answers = Answers::kept();
+                checked.add(batch.len(), run_batch(batch.clone(), &mut answers)?);
+                kept.push(answers.comparable(self.agreement));
+            } else {
+                timed.add(batch.len(), run_batch(batch.clone(), &mut Answers::discarded())?);
+            }
+            batch = batch.end..self.calls.min(batch.end + (batch.len() * 2).min(BATCH_CALLS));
+        }
+        let tally = if timed.calls > 0 { timed } else { checked };
+        let ns = nanoseconds(tally.time) / tally.calls as f64;
+        bench.compare(&row.name, product, kept);
+        bench.record(row, product, ns);
+        Ok(ns)
+    }
+}
+
+#[derive(Default)]
+struct Tally {
+    calls: usize,
+    time: Duration,
+}
+
+impl Tally {
+    fn add(&mut self, calls: usize, time: Duration) {
+        self.calls += calls;
+        self.time += time;
+    }
+}
+
+/// `0..count` in pieces of `size`.
+pub fn batches(count: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..count).step_by(size).map(move |start| start..count.min(start + size))
+}
+
+pub fn nanoseconds(time: Duration) -> f64 {
+    time.as_nanos() as f64
+}
+
+/// How long `work` takes, not counting the drop of what it returns.
+pub fn time<T, E: Into<anyhow::Error>>(work: impl FnOnce() -> Result<T, E>) -> Result<Duration> {
+    let started = Instant::now();
+    let _result = work().map_err(Into::into)?;
+    Ok(started.elapsed())
+}
+
+/// Calls `work(thread, turn)` over and over on each thread; gives each one's calls a second.
+pub fn rates_on_threads(
+    threads: usize,
+    duration: Duration,
+    work: impl Fn(usize, usize) -> Result<()> + Sync,
+) -> Result<Vec<f64>> {
+    let (started, work) = (Instant::now(), &work);
+    let turns: Result<Vec<usize>> = std::thread::scope(|scope| {
+        let run = move |thread| {
+            let mut turns = (0..).take_while(|_| started.elapsed() < duration);
+            turns.try_fold(0, |_, turn| work(thread, turn).map(|()| turn + 1))
+        };
+        let running: Vec<_> = (0..threads).map(|thread| scope.spawn(move || run(thread))).collect();
+        running.into_iter().map(|thread| thread.join().unwrap()).collect()
+    });
+    let seconds = started.elapsed().as_secs_f64();
+    Ok(turns?.into_iter().map(|turns| turns as f64 / seconds).collect())
+}
+
+/// The middle of `figures`, which is not empty.
+pub fn median(mut figures: Vec<f64>) -> f64 {
+    figures.sort_by(f64::total_cmp);
+    figures[figures.len() / 2]
+}
