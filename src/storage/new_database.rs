@@ -45,7 +45,6 @@ impl NewDatabase {
         let names = [manifest::STAGED_NAME, manifest::NAME].map(String::from);
         self.created.get_or_insert_default().extend(names);
         self.dir.sync_ancestors()?;
-        self.dir.sync()?;
         self.manifest.publish(&self.dir)?;
         self.created = None;
         Ok(())
