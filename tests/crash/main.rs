@@ -1,0 +1,23 @@
+//! Durability: simulated crashes, real kills, real faults and damaged files.
+//! `docs/durability.md` says how to run them at length.
+
+mod damage;
+mod format;
+mod harness;
+mod opening;
+mod simulated;
+mod tools;
+mod workloads;
+
+#[cfg(unix)]
+mod child;
+#[cfg(unix)]
+mod kill;
+#[cfg(target_os = "linux")]
+mod real_faults;
+
+/// A number from the environment.
+fn setting(name: &str, default: u64) -> u64 {
+    let parse = |text: String| text.parse().unwrap_or_else(|_| panic!("{name} is not a number"));
+    std::env::var(name).map_or(default, parse)
+}

@@ -1,0 +1,70 @@
+//! Directories that must not be opened, and what opening leaves on the real disk.
+
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use zsetdb::{Db, ErrorKind};
+
+fn names(dir: &Path) -> Vec<String> {
+    let names = dir.read_dir().unwrap().map(|entry| entry.unwrap().file_name());
+    names.map(|name| name.into_string().unwrap()).filter(|name| name != "LOCK").collect()
+}
+
+#[test]
+fn somebody_elses_files_are_left_alone() {
+    for name in ["notes.txt", "MANIFEST"] {
+        let dir = tempfile::tempdir().unwrap();
+        fs::write(dir.path().join(name), "not ours").unwrap();
+        assert_eq!(Db::open(dir.path()).unwrap_err().kind(), ErrorKind::NotADatabase);
+        assert_eq!(Db::open(dir.path().join(name)).unwrap_err().kind(), ErrorKind::NotADatabase);
+        assert_eq!(names(dir.path()), [name]);
+    }
+}
+
+#[test]
+fn a_newer_format_is_named() {
+    let dir = tempfile::tempdir().unwrap();
+    Db::open(dir.path()).unwrap().close().unwrap();
+    let mut manifest = fs::read(dir.path().join("MANIFEST")).unwrap();
+    manifest[8] = 2;
+    fs::write(dir.path().join("MANIFEST"), manifest).unwrap();
+    let error = Db::open(dir.path()).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::NewerFormat);
+    assert!(error.to_string().contains("has format 2"), "{error}");
+}
+
+#[test]
+fn a_second_open_is_refused_or_waits_for_the_first_to_close() {
+    let dir = tempfile::tempdir().unwrap();
+    let first = Db::open(dir.path()).unwrap();
+    assert_eq!(Db::open(dir.path()).unwrap_err().kind(), ErrorKind::Locked);
+    std::thread::scope(|scope| {
+        let second =
+            scope.spawn(|| Db::builder().lock_wait(Duration::from_secs(60)).open(dir.path()));
+        first.set("online").insert("ada").unwrap();
+        first.close().unwrap();
+        assert!(second.join().unwrap().unwrap().set("online").contains("ada").unwrap());
+    });
+}
+
+#[test]
+fn an_empty_database_is_one_small_file() {
+    let dir = tempfile::tempdir().unwrap();
+    (0..3).for_each(|_| Db::open(dir.path()).unwrap().close().unwrap());
+    assert_eq!(names(dir.path()), ["MANIFEST"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn files_are_private_to_their_owner() {
+    use std::os::unix::fs::PermissionsExt;
+    let root = tempfile::tempdir().unwrap();
+    let dir = root.path().join("nested/db");
+    let db = Db::open(&dir).unwrap();
+    db.set("online").insert("ada").unwrap();
+    db.snapshot().unwrap();
+    for path in names(&dir).iter().map(|name| dir.join(name)).chain([dir.clone()]) {
+        assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o077, 0, "{path:?}");
+    }
+}

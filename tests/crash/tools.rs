@@ -1,0 +1,93 @@
+//! `check`, `repair` and `backup`.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use zsetdb::testing::{Fault, SimDisk};
+use zsetdb::{Db, ErrorKind, Fsync};
+
+use crate::damage::{COMMITS, DIR, builder, commit, count_commits, disk_with, open_sample, sample};
+
+#[test]
+fn check_passes_a_sound_database_and_stays_out_of_an_open_one() {
+    let (disk, db) = open_sample(1);
+    assert_eq!(builder(&disk).check(DIR).unwrap_err().kind(), ErrorKind::Locked);
+    db.close().unwrap();
+    assert_eq!(builder(&disk).check(DIR).unwrap().to_string(), "no damage; good commits: 20");
+    assert_eq!(builder(&disk).check("/elsewhere").unwrap_err().kind(), ErrorKind::NotFound);
+}
+
+#[test]
+fn repair_keeps_every_commit_before_the_damage_and_counts_the_rest() {
+    let mut files = sample(1);
+    let (_, last_log) = files.iter_mut().rfind(|(name, _)| name.ends_with(".log")).unwrap();
+    last_log.pop();
+    let disk = disk_with(&files);
+    let report = builder(&disk).repair(DIR, "/new").unwrap();
+    assert_eq!((report.good_commits, report.lost_commits), (Some(COMMITS - 1), Some(1)));
+    assert!(builder(&disk).check("/new").unwrap().damage.is_none());
+    let db = builder(&disk).open("/new").unwrap();
+    commit(&db, COMMITS - 1);
+    assert_eq!(count_commits(&db), COMMITS);
+}
+
+#[test]
+fn repair_recovers_everything_when_only_the_manifest_is_lost() {
+    let mut files = sample(1);
+    files.remove("MANIFEST");
+    let report = builder(&disk_with(&files)).repair(DIR, "/new").unwrap();
+    assert_eq!((report.good_commits, report.lost_commits), (Some(COMMITS), None));
+}
+
+#[test]
+fn repair_makes_no_empty_database_out_of_a_lost_snapshot() {
+    let mut files = sample(1);
+    files.retain(|name, _| !name.ends_with(".snapshot"));
+    let disk = disk_with(&files);
+    assert_eq!(builder(&disk).repair(DIR, "/new").unwrap_err().kind(), ErrorKind::Corrupt);
+    assert_eq!(builder(&disk).open_existing("/new").unwrap_err().kind(), ErrorKind::NotFound);
+}
+
+#[test]
+fn backup_and_repair_overwrite_nothing() {
+    let (disk, db) = open_sample(1);
+    db.backup("/taken").unwrap();
+    let taken = disk.files("/taken");
+    assert_eq!(db.backup("/taken").unwrap_err().kind(), ErrorKind::InvalidArgument);
+    assert_eq!(db.backup(DIR).unwrap_err().kind(), ErrorKind::Locked);
+    db.close().unwrap();
+    assert_eq!(
+        builder(&disk).repair(DIR, "/taken").unwrap_err().kind(),
+        ErrorKind::InvalidArgument
+    );
+    assert!(disk.files("/taken") == taken);
+}
+
+#[test]
+fn a_backup_that_fails_at_any_call_leaves_nothing() {
+    for spared_calls in 0.. {
+        let (disk, db): (SimDisk, _) = open_sample(1);
+        disk.fail_once(Fault::Io, spared_calls);
+        if db.backup("/copy").is_ok() {
+            return assert!(spared_calls > 5 && disk.failed_calls() == 0);
+        }
+        assert!(disk.files("/copy").is_empty());
+    }
+}
+
+#[test]
+fn a_backup_beside_a_writer_holds_one_moment() {
+    let (root, done) = (tempfile::tempdir().unwrap(), AtomicBool::new(false));
+    let db = Db::builder().fsync(Fsync::Never).open(root.path().join("live")).unwrap();
+    let insert =
+        |number: u64| db.zset("board").insert(format!("player {number}"), number as f64).unwrap();
+    (0..20_000).for_each(|number| _ = insert(number));
+    let copied = std::thread::scope(|scope| {
+        let numbers = (20_000..).take_while(|_| !done.load(Ordering::Relaxed));
+        scope.spawn(|| numbers.for_each(|number| _ = insert(number)));
+        let copied = db.backup(root.path().join("copy"));
+        done.store(true, Ordering::Relaxed);
+        copied
+    });
+    copied.unwrap();
+    assert!(count_commits(&Db::open(root.path().join("copy")).unwrap()) >= 20_000);
+}

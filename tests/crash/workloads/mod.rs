@@ -1,0 +1,11 @@
+//! What the harness runs. Each workload carries its own model, made of standard collections.
+
+mod data;
+
+use crate::harness::{Plan, Tally, run};
+
+pub type RunOne = fn(Plan<'_>, &mut Tally) -> Result<(), String>;
+
+/// Each workload's name, and on one seed in how many it runs.
+pub const WORKLOADS: &[(&str, RunOne, u64)] =
+    &[("data", run::<data::Data<0>>, 1), ("bulk", run::<data::Data<140>>, 16)];
