@@ -1,1 +1,205 @@
+//! Each collection against a standard one, with its invariants checked as it grows and drains.
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use fastrand::Rng;
+
+use super::{Direction, Hasher, Map, Set, ZSet, ZSetBuilder, entry_of};
+use crate::score::{Score, SortKey};
+
+/// Enough for blocks to split and merge in two express lanes.
+const LEN: usize = if cfg!(miri) { 170 } else { 9000 };
+
+#[derive(Clone, Copy, Debug)]
+enum Scores {
+    Spread,
+    Tied,
+    TiedWithSubscores,
+    Rising,
+    Falling,
+}
+
+impl Scores {
+    fn draw(self, rng: &mut Rng, step: usize) -> SortKey {
+        const FEW: [f64; 5] = [f64::NEG_INFINITY, -0.0, 0.0, 1.5, f64::INFINITY];
+        let (score, subscore) = match self {
+            Self::Spread => (rng.f64() - 0.5, 0),
+            Self::Tied => (FEW[rng.usize(..FEW.len())], 0),
+            Self::TiedWithSubscores => (1.0, [0, 1, u64::MAX, rng.u64(..)][rng.usize(..4)]),
+            Self::Rising => (step as f64, 0),
+            Self::Falling => (-(step as f64), 0),
+        };
+        SortKey { score: Score::of_number(score), subscore }
+    }
+}
+
+/// Names of every length that is stored differently, with long shared prefixes.
+fn name(number: usize) -> Vec<u8> {
+    let padding = match number % 97 {
+        _ if number == 0 => return Vec::new(),
+        _ if number == 1 && !cfg!(miri) => 1 << 20,
+        0..70 => number % 7,
+        70..90 => 30,
+        rest => 250 + 6 * (rest - 90),
+    };
+    [vec![b'x'; padding], number.to_string().into_bytes()].concat()
+}
+
+#[derive(Default)]
+struct SortedModel {
+    keys: BTreeMap<Vec<u8>, SortKey>,
+    order: Vec<(SortKey, Vec<u8>)>,
+}
+
+impl SortedModel {
+    fn count_before(&self, member: &[u8], key: SortKey) -> usize {
+        self.order.partition_point(|(other, name)| (*other, &name[..]) < (key, member))
+    }
+
+    fn set(&mut self, member: &[u8], key: Option<SortKey>) {
+        if let Some(old) = self.keys.remove(member) {
+            self.order.remove(self.count_before(member, old));
+        }
+        if let Some(key) = key {
+            self.keys.insert(member.to_vec(), key);
+            self.order.insert(self.count_before(member, key), (key, member.to_vec()));
+        }
+    }
+
+    fn assert_is(&self, zset: &ZSet) {
+        zset.check();
+        let expected = self.order.iter().map(|(key, member)| (&member[..], *key));
+        assert!(zset.iter().eq(expected.clone()));
+        assert!(zset.range(0..zset.len(), Direction::Descending).eq(expected.rev()));
+    }
+}
+
+fn churn_sorted_set(scores: Scores, seed: u64) {
+    let (mut rng, hasher) = (Rng::with_seed(seed), Hasher::new(seed));
+    let (mut zset, mut model) = (ZSet::new(), SortedModel::default());
+    for step in 0..5 * LEN {
+        let is_growing = step < 2 * LEN;
+        let (member, key) = (name(rng.usize(..LEN)), scores.draw(&mut rng, step));
+        let old = model.keys.get(&member).copied();
+        assert_eq!(zset.rank(&member), old.map(|old| (model.count_before(&member, old), old)));
+        assert_eq!(zset.count_before(&member, key), model.count_before(&member, key));
+        if rng.usize(..10) < if is_growing { 9 } else { 1 } {
+            let likely = [None, Some(key), Some(scores.draw(&mut rng, 0))][rng.usize(..3)];
+            zset.put(zset.look_up(&member, likely), &member, key, &hasher);
+            model.set(&member, Some(key));
+        } else if is_growing || rng.usize(..100) > 0 {
+            zset.remove(zset.look_up(&member, None));
+            model.set(&member, None);
+        } else {
+            let start = [0, rng.usize(..=zset.len())][rng.usize(..2)];
+            let ranks = start..zset.len().min(start + rng.usize(..120));
+            zset.remove_ranks(ranks.clone());
+            model.order.drain(ranks).for_each(|(_, member)| _ = model.keys.remove(&member));
+        }
+        if step % (LEN / 5) == 0 {
+            model.assert_is(&zset);
+        }
+        if step == LEN {
+            zset = ZSetBuilder::from_sorted(zset.iter(), &hasher);
+        }
+    }
+    model.assert_is(&zset);
+}
+
+#[test]
+fn a_sorted_set_matches_a_sorted_list() {
+    use Scores::*;
+    for (seed, scores) in (1..).zip([Spread, Tied, TiedWithSubscores, Rising, Falling]) {
+        churn_sorted_set(scores, seed);
+    }
+}
+
+fn numbered(len: usize, hasher: &Hasher) -> ZSet {
+    let (mut zset, mut rng) = (ZSet::new(), Rng::with_seed(7));
+    for number in 0..len {
+        let (member, key) =
+            (format!("{number:014}").into_bytes(), Scores::Spread.draw(&mut rng, 0));
+        zset.put(zset.look_up(&member, Some(key)), &member, key, hasher);
+    }
+    zset
+}
+
+#[test]
+#[cfg_attr(miri, ignore = "too large")]
+fn a_sorted_set_gives_memory_back_as_it_drains() {
+    let (mut zset, mut rng) = (numbered(250_000, &Hasher::new(1)), Rng::with_seed(2));
+    let full_bytes = zset.heap_bytes();
+    for (len, share) in [(25_000, 4), (2500, 30), (10, 10_000)] {
+        while zset.len() > len {
+            let rank = rng.usize(..zset.len());
+            zset.remove_ranks(rank..rank + 1);
+        }
+        zset.check();
+        assert!(zset.heap_bytes() < full_bytes / share, "{} for {len}", zset.heap_bytes());
+    }
+}
+
+#[test]
+fn a_frozen_or_cloned_set_keeps_its_members_while_the_original_changes() {
+    let hasher = Hasher::new(1);
+    let mut zset = numbered(LEN, &hasher);
+    let before: Vec<_> = zset.iter().map(|(member, key)| (member.to_vec(), key)).collect();
+    let (frozen, clone, mut rng) = (zset.freeze(), zset.clone(), Rng::with_seed(3));
+    for (member, _) in &before {
+        let key = Scores::Spread.draw(&mut rng, 0);
+        zset.put(zset.look_up(member, None), member, key, &hasher);
+    }
+    zset.remove_ranks(1..LEN / 2);
+    drop(zset);
+
+    let mut seen = Vec::new();
+    let visited = frozen.try_for_each(|row| {
+        seen.push((entry_of(row).0.to_vec(), entry_of(row).1));
+        Ok::<(), ()>(())
+    });
+    assert!(visited.is_ok() && seen == before);
+    assert!(clone.iter().eq(before.iter().map(|(member, key)| (&member[..], *key))));
+    clone.check();
+}
+
+#[test]
+fn a_map_matches_a_standard_map() {
+    let (mut rng, hasher) = (Rng::with_seed(1), Hasher::new(1));
+    let (mut map, mut model) = (Map::new(), BTreeMap::<Vec<u8>, Vec<u8>>::new());
+    for step in 0..9 * LEN {
+        let (field, value) = (name(rng.usize(..LEN)), name(rng.usize(..200)));
+        let (lookup, old) = map.look_up(&field);
+        assert_eq!(old, model.get(&field).map(Vec::as_slice));
+        if step < 2 * LEN && rng.usize(..10) > 0 {
+            let value = &value[..value.len().min(400)];
+            map.put(lookup, &field, value, &hasher);
+            model.insert(field, value.to_vec());
+        } else {
+            map.remove(lookup);
+            model.remove(&field);
+        }
+        if step % (LEN / 2) == 0 {
+            map.check();
+            assert!(map.iter().enumerate().all(|(index, field)| map.nth(index) == field));
+            let sorted: BTreeMap<_, _> = map.iter().collect();
+            assert!(
+                sorted.into_iter().eq(model.iter().map(|(name, value)| (&name[..], &value[..])))
+            );
+            assert_eq!(map.len(), model.len());
+        }
+    }
+    assert!(map.is_packed());
+}
+
+#[test]
+fn a_set_of_integers_keeps_each_spelling_apart() {
+    let hasher = Hasher::new(1);
+    let (mut set, mut model) = (Set::new(), BTreeSet::new());
+    let integers = ["1", "-1", "0", "70000", "-9223372036854775808", "9223372036854775807"];
+    for member in integers.into_iter().chain(["01", "-0", "+1", "9223372036854775808", ""]) {
+        assert_eq!(matches!(set, Set::Integers(_)), (1..=integers.len()).contains(&set.len()));
+        assert!(!set.contains(member.as_bytes()) && set.insert(member.as_bytes(), &hasher));
+        model.insert(member.as_bytes().to_vec());
+        assert_eq!(set.iter().map(|member| member.to_vec()).collect::<BTreeSet<_>>(), model);
+    }
+}
