@@ -3,6 +3,7 @@
 mod bytes;
 mod clock;
 mod collections;
+pub mod command;
 mod db;
 mod effect;
 mod error;
@@ -21,6 +22,7 @@ pub mod testing;
 
 pub use bytes::{ByteStr, Bytes};
 pub use clock::{Clock, SystemClock, Timestamp};
+pub use command::Reply;
 pub use db::{Attempt, Builder, Cancel, Db, Line, Stats, Ticket, Wait, Watch};
 pub use error::{Error, ErrorKind, Result};
 pub use job_access::{JobReads, JobWrites, Standalone};

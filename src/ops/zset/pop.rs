@@ -3,7 +3,7 @@
 use super::{Entry, Select, ZSet, ZSets};
 use crate::bytes::{ByteStr, Bytes};
 use crate::collections::ZSet as Sorted;
-use crate::db::{Attempt, Db, Wait};
+use crate::db::{Attempt, Db, Line, Wait};
 use crate::error::{ErrorKind, Result};
 use crate::tx::{Tx, Writes};
 
@@ -94,15 +94,39 @@ impl ZSets<&Db> {
         count: usize,
         wait: impl Into<Wait>,
     ) -> Result<Option<(Bytes, Vec<Entry>)>> {
+        self.line()?.wait_for(wait, |tx, key| attempt_pop(tx, key, end, count))
+    }
+
+    /// [`wait_pop`](Self::wait_pop) for an event loop: a line on which to call [`Line::pop`].
+    pub fn line(&self) -> Result<Line> {
         // As in Redis, a key of another type is an error at the start, and later just has nothing.
         self.access.read(|view| {
             let mut lengths = self.keys.iter().map(|key| view.zset(key).len());
             lengths.find(|len| !matches!(len, Ok(0))).transpose()
         })?;
-        self.access.line(&self.keys).wait_for(wait, |tx, key| match pop_at(tx, key, end, count) {
-            Err(error) if error.kind() == ErrorKind::WrongType => Ok(Attempt::NotYet),
-            popped => Ok(popped?.map_or(Attempt::NotYet, Attempt::Done)),
-        })
+        Ok(self.access.line(&self.keys))
+    }
+}
+
+impl Line {
+    /// An [`attempt`](Self::attempt) at [`ZSets::pop`].
+    pub fn pop(&mut self, end: End, count: usize) -> Result<Option<(Bytes, Vec<Entry>)>> {
+        match self.attempt(|tx, key| attempt_pop(tx, key, end, count))? {
+            Attempt::Done(popped) => Ok(Some(popped)),
+            _ => Ok(None),
+        }
+    }
+}
+
+fn attempt_pop(
+    tx: &Tx<'_>,
+    key: &ByteStr,
+    end: End,
+    count: usize,
+) -> Result<Attempt<(Bytes, Vec<Entry>)>> {
+    match pop_at(tx, key, end, count) {
+        Err(error) if error.kind() == ErrorKind::WrongType => Ok(Attempt::NotYet),
+        popped => Ok(popped?.map_or(Attempt::NotYet, Attempt::Done)),
     }
 }
 

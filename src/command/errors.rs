@@ -1,0 +1,77 @@
+//! Errors in Redis's words.
+
+use std::borrow::Cow;
+
+use crate::{Error, ErrorKind};
+
+pub(super) const NOT_AN_INTEGER: &str = "value is not an integer or out of range";
+pub(super) const NOT_A_FLOAT: &str = "value is not a valid float";
+pub(super) const INTEGER_OVERFLOW: (ErrorKind, &str) =
+    (ErrorKind::Overflow, "increment or decrement would overflow");
+
+/// An error as Redis would send it: a code in capitals, then a message, on one line.
+///
+/// ```
+/// # let db = zsetdb::Db::in_memory()?;
+/// let error = db.execute(["ZADD", "scores", "high", "ada"]).unwrap_err();
+/// assert_eq!(zsetdb::command::error_text(&error), "ERR value is not a valid float");
+/// # Ok::<(), zsetdb::Error>(())
+/// ```
+pub fn error_text(error: &Error) -> String {
+    match error.kind() {
+        ErrorKind::WrongType => {
+            "WRONGTYPE Operation against a key holding the wrong kind of value".into()
+        }
+        ErrorKind::NoSuchKey => "ERR no such key".into(),
+        _ => format!("ERR {error}").replace(char::is_control, " "),
+    }
+}
+
+#[cold]
+pub(crate) fn wrong_arity(name: &str) -> Error {
+    invalid(format!("wrong number of arguments for '{name}' command"))
+}
+
+#[cold]
+pub(super) fn unknown_command(name: &[u8]) -> Error {
+    let message = format!(
+        "unknown command '{}': zsetdb has sorted sets, sets, hashes and counters, but no lists, \
+         streams, pub/sub or scripting",
+        excerpt(name)
+    );
+    Error::new(ErrorKind::UnknownCommand, message)
+}
+
+#[cold]
+pub(super) fn invalid(message: impl Into<Cow<'static, str>>) -> Error {
+    Error::new(ErrorKind::InvalidArgument, message)
+}
+
+#[cold]
+pub(super) fn syntax() -> Error {
+    invalid("syntax error")
+}
+
+#[cold]
+pub(super) fn invalid_expire_time(name: &[u8]) -> Error {
+    invalid(format!("invalid expire time in '{}' command", lower_case(name)))
+}
+
+/// Gives errors of the listed kinds the words that Redis has for them in one command.
+pub(super) fn reword<const N: usize>(
+    texts: [(ErrorKind, &'static str); N],
+) -> impl FnOnce(Error) -> Error {
+    move |error| match texts.into_iter().find(|(kind, _)| *kind == error.kind()) {
+        Some((kind, text)) => Error::new(kind, text),
+        None => error,
+    }
+}
+
+pub(super) fn lower_case(name: &[u8]) -> String {
+    excerpt(name).to_ascii_lowercase()
+}
+
+/// The start of an argument, safe to print.
+pub(super) fn excerpt(arg: &[u8]) -> String {
+    String::from_utf8_lossy(&arg[..arg.len().min(128)]).replace(char::is_control, " ")
+}

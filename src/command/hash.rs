@@ -1,0 +1,57 @@
+//! Commands on hashes.
+
+use super::Reply;
+use super::args::{Args, draw_of_pairs, integer, pairs};
+use super::errors::{INTEGER_OVERFLOW, NOT_A_FLOAT, invalid, reword};
+use super::number::parse_saturating;
+use crate::{ErrorKind, Result, Tx, View};
+
+pub(super) fn set(tx: &Tx, args: Args) -> Result<Reply> {
+    Ok(tx.hash(args[1]).insert_many(pairs(args, 2)?)?.into())
+}
+
+pub(super) fn get_all(view: View, args: Args) -> Result<Reply> {
+    Ok(Reply::Map(replies(view.hash(args[1]).iter()?)))
+}
+
+pub(super) fn fields(view: View, args: Args) -> Result<Reply> {
+    Ok(Reply::array(view.hash(args[1]).iter()?.map(|(field, _)| field)))
+}
+
+pub(super) fn values(view: View, args: Args) -> Result<Reply> {
+    Ok(Reply::array(view.hash(args[1]).iter()?.map(|(_, value)| value)))
+}
+
+pub(super) fn increment(tx: &Tx, args: Args) -> Result<Reply> {
+    let words = [(ErrorKind::NotNumeric, "hash value is not an integer"), INTEGER_OVERFLOW];
+    Ok(tx.hash(args[1]).increment(args[2], integer(args[3])?).map_err(reword(words))?.into())
+}
+
+pub(super) fn increment_float(tx: &Tx, args: Args) -> Result<Reply> {
+    let by = parse_saturating(args[3]).ok_or_else(|| invalid(NOT_A_FLOAT))?;
+    if by.is_infinite() {
+        return Err(invalid("value is NaN or Infinity"));
+    }
+    let words = [
+        (ErrorKind::NotNumeric, "hash value is not a float"),
+        (ErrorKind::Overflow, "increment would produce NaN or Infinity"),
+    ];
+    let hash = tx.hash(args[1]);
+    hash.increment_float(args[2], by).map_err(reword(words))?;
+    Ok(hash.get(args[2])?.into())
+}
+
+pub(super) fn random(view: View, args: Args) -> Result<Reply> {
+    let hash = view.hash(args[1]);
+    let [count, rest @ ..] = &args[2..] else {
+        return Ok(hash.random()?.map(|(field, _)| field).into());
+    };
+    Ok(match draw_of_pairs(count, rest, "WITHVALUES")? {
+        (draw, true) => Reply::Pairs(replies(hash.draw(draw)?)),
+        (draw, false) => Reply::array(hash.draw(draw)?.into_iter().map(|(field, _)| field)),
+    })
+}
+
+fn replies<T: Into<Reply>>(pairs: impl IntoIterator<Item = (T, T)>) -> Vec<(Reply, Reply)> {
+    pairs.into_iter().map(|(field, value)| (field.into(), value.into())).collect()
+}
