@@ -1,0 +1,60 @@
+//! The scripts in `cases/`: commands, and the replies that Redis 8.8 gave to them.
+//!
+//! `## ` starts a case on an empty database, `> ` is a command and `= ` is its RESP2 reply as
+//! JSON. Replies with no promised order are sorted.
+
+use serde_json::json;
+use zsetdb::command::split_line;
+
+use crate::fixture::Fixture;
+use crate::value::{Protocol, Value};
+
+const SCRIPTS: [&str; 2] = [include_str!("cases/jobs.txt"), include_str!("cases/edges.txt")];
+
+#[test]
+fn replies_are_those_of_redis() {
+    play(|_| {});
+}
+
+#[test]
+fn replies_survive_a_reopen_after_every_command() {
+    play(Fixture::reopen);
+}
+
+#[test]
+fn replies_survive_a_snapshot_and_a_reopen_after_every_command() {
+    play(|db| {
+        db.snapshot().unwrap();
+        db.reopen();
+    });
+}
+
+fn play(after_each_command: impl Fn(&mut Fixture)) {
+    for case in SCRIPTS.iter().flat_map(|script| script.split("## ").skip(1)) {
+        let mut lines = case.lines().filter(|line| !line.is_empty());
+        let title = lines.next().unwrap();
+        let mut db = Fixture::new();
+        while let Some(command) = lines.next() {
+            let args = split_line(command.strip_prefix("> ").unwrap().as_bytes()).unwrap();
+            let expected = lines.next().unwrap().strip_prefix("= ").unwrap();
+            let expected: serde_json::Value = serde_json::from_str(expected).unwrap();
+
+            let name = String::from_utf8_lossy(&args[0]).to_lowercase();
+            let reply = Value::new(db.execute(&args), Protocol::Resp2).in_fixed_order(&name);
+            assert_eq!(to_json(&reply), expected, "{title}: {command}");
+            after_each_command(&mut db);
+        }
+    }
+}
+
+fn to_json(value: &Value) -> serde_json::Value {
+    match value {
+        Value::Null | Value::NullArray => json!(null),
+        Value::Integer(integer) => json!(integer),
+        Value::Error(text) => json!({ "error": text.to_string() }),
+        Value::Status(text) | Value::Bulk(text) | Value::Double(text) => json!(text.to_string()),
+        Value::Array(items) | Value::Set(items) | Value::Map(items) => {
+            items.iter().map(to_json).collect()
+        }
+    }
+}
