@@ -25,14 +25,14 @@ impl Owner {
         shared.janitor.stop();
         shared.end_snapshots();
         let state = shared.state.write().take();
-        // A waker that the janitor calls may be what drops the last handle.
-        let janitor_thread = janitor.take().filter(|it| it.thread().id() != thread::current().id());
-        let _ = janitor_thread.map(JoinHandle::join);
         let appender = state.and_then(|state| state.appender);
         let log = shared.disk.as_ref().zip(appender);
         let closed = log.map_or(Ok(()), |(disk, appender)| disk.storage.close(appender));
+        // A waker that the janitor calls may be closing too, here or behind the lock.
+        let janitor_thread = janitor.take().filter(|it| it.thread().id() != thread::current().id());
         drop(janitor);
         shared.watchers.close();
+        let _ = janitor_thread.map(JoinHandle::join);
         closed
     }
 }

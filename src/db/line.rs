@@ -63,12 +63,13 @@ impl Line {
         if wait.is_cancelled() {
             return Ok(None);
         }
+        let deadline = wait.deadline(self.db.clock());
         let mut attempt = self.attempt(&mut take)?;
         if let Attempt::Done(taken) = attempt {
             return Ok(Some(taken));
         }
         let db = self.db.clone();
-        let (sleeper, mut turn) = (Sleeper::new(wait, db.clock()), Turn::Await);
+        let (sleeper, mut turn) = (Sleeper::new(wait, deadline, db.clock()), Turn::Await);
         loop {
             let alarm = match attempt {
                 Attempt::Done(taken) => return Ok(Some(taken)),

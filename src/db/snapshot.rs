@@ -35,6 +35,7 @@ pub(super) struct Snapshots {
 
 #[derive(Clone)]
 pub(super) struct Record {
+    /// Also set while a snapshot that was asked for has yet to begin.
     pub is_running: bool,
     pub last_success: Option<Timestamp>,
     pub failure: Option<Error>,
@@ -68,12 +69,15 @@ impl Db {
     /// how it ends.
     #[doc(alias = "BGSAVE", alias = "BGREWRITEAOF")]
     pub fn start_snapshot(&self) -> Result<()> {
-        self.shared.check_outside()?;
-        let mut running = self.shared.snapshots.running.lock();
-        if running.is_none() {
-            *running = self.shared.begin_snapshot()?;
-            self.shared.janitor.call();
+        let shared = &*self.shared;
+        shared.read(|_| Result::Ok(()))?;
+        match shared.snapshots.running.try_lock() {
+            Some(running) if running.is_some() => {}
+            Some(mut running) => *running = shared.begin_snapshot()?,
+            // Whoever holds the lock may keep it for long, so leave the start to the janitor.
+            None => shared.snapshots.record.lock().is_running = shared.disk.is_some(),
         }
+        shared.janitor.call();
         Ok(())
     }
 
@@ -123,7 +127,9 @@ impl Shared {
     }
 
     fn is_snapshot_due(&self) -> bool {
-        if self.disk.as_ref().is_none_or(|disk| disk.storage.log_bytes() == 0) {
+        if self.snapshots.record.lock().is_running {
+            return true;
+        } else if self.disk.as_ref().is_none_or(|disk| disk.storage.log_bytes() == 0) {
             return false;
         }
         let (now, mut record) = (self.environment.clock.now(), self.snapshots.record.lock());

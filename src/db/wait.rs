@@ -53,6 +53,15 @@ impl Wait {
     pub fn is_cancelled(&self) -> bool {
         self.cancel.as_ref().is_some_and(Cancel::is_cancelled)
     }
+
+    /// When a call that begins now gives up.
+    pub(super) fn deadline(&self, clock: &dyn Clock) -> Option<Timestamp> {
+        match self.limit {
+            Limit::None => None,
+            Limit::After(timeout) => Some(clock.now() + timeout),
+            Limit::At(deadline) => Some(deadline),
+        }
+    }
 }
 
 impl From<Duration> for Wait {
@@ -114,12 +123,7 @@ pub(super) struct Sleeper<'a> {
 }
 
 impl<'a> Sleeper<'a> {
-    pub fn new(wait: Wait, clock: &'a dyn Clock) -> Self {
-        let deadline = match wait.limit {
-            Limit::None => None,
-            Limit::After(timeout) => Some(clock.now() + timeout),
-            Limit::At(deadline) => Some(deadline),
-        };
+    pub fn new(wait: Wait, deadline: Option<Timestamp>, clock: &'a dyn Clock) -> Self {
         wait.cancel.iter().for_each(|cancel| cancel.0.lock().sleepers.push(thread::current()));
         Self { clock, deadline, wait, waker: Arc::new(Unpark(thread::current())).into() }
     }

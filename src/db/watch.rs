@@ -19,7 +19,7 @@ use crate::tx::Tx;
 /// ```
 /// # use std::time::Duration;
 /// # let db = zsetdb::Db::in_memory()?;
-/// let watch = db.watch(["scores"])?;
+/// let mut watch = db.watch(["scores"])?;
 /// let writer = db.clone();
 /// std::thread::spawn(move || writer.zset("scores").insert("ada", 1.0));
 /// assert!(watch.wait(Duration::from_secs(60))?);
@@ -64,9 +64,13 @@ impl Watch {
     }
 
     /// Blocks until a key has changed, and returns whether one has. Fails if the database closes.
-    pub fn wait(&self, wait: impl Into<Wait>) -> Result<bool> {
+    ///
+    /// A watch wakes one waiter, so each thread needs its own.
+    pub fn wait(&mut self, wait: impl Into<Wait>) -> Result<bool> {
         self.shared.check_outside()?;
-        let sleeper = Sleeper::new(wait.into(), &*self.shared.environment.clock);
+        let (wait, clock) = (wait.into(), &*self.shared.environment.clock);
+        let deadline = wait.deadline(clock);
+        let sleeper = Sleeper::new(wait, deadline, clock);
         sleeper.sleep(self.expiry, |context| self.signal.poll(context));
         self.shared.read(|view| Ok(self.has_changed_by(|| view.now())))
     }

@@ -29,7 +29,9 @@ impl Signal {
     }
 
     pub fn poll(&self, context: &Context<'_>) -> Poll<()> {
-        *self.waker.lock() = Some(context.waker().clone());
+        let replaced = self.waker.lock().replace(context.waker().clone());
+        // Only now that the lock is free: dropping a waker runs foreign code too.
+        drop(replaced);
         if self.is_raised() { Poll::Ready(()) } else { Poll::Pending }
     }
 
@@ -75,12 +77,12 @@ struct Audience {
 impl Audience {
     fn note_deletion(&mut self, woken: &mut Vec<Waker>) {
         woken.extend(self.present.drain(..).filter_map(|signal| signal.raise()));
+        woken.extend(self.line.front().and_then(|first| first.raise()));
     }
 
     fn note_change(&mut self, woken: &mut Vec<Waker>) {
         self.note_deletion(woken);
         woken.extend(self.absent.drain(..).filter_map(|signal| signal.raise()));
-        woken.extend(self.line.front().and_then(|first| first.raise()));
     }
 
     fn is_first(&self, signal: &Arc<Signal>) -> bool {

@@ -35,7 +35,7 @@ fn a_flush_changes_only_keys_that_existed() {
 fn an_expiry_is_a_change_but_reclaiming_the_key_is_not() {
     let (db, clock) = still_db();
     db.string("k").set_with("v", Expiry::In(SECOND)).unwrap();
-    let before = db.watch(["k"]).unwrap();
+    let mut before = db.watch(["k"]).unwrap();
     let waiter = thread::spawn(move || before.wait(Wait::forever()));
     clock.advance(SECOND);
     assert!(waiter.join().unwrap().unwrap());
