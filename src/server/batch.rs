@@ -1,0 +1,152 @@
+//! The fast path: a run of small requests, each on one key, whose cache misses overlap and whose
+//! writes share one commit. Each gets the reply that it would get alone.
+
+use arrayvec::ArrayVec;
+
+use super::context::Context;
+use super::outbox::Outbox;
+use super::request::Parser;
+use super::resp::Refusal;
+use super::settings::Access;
+use crate::collections::BATCH as PREFETCHED_REQUESTS;
+use crate::command::{Command, Effect, KeyPositions, Reply, parse_float};
+use crate::{Reads, Result, View};
+
+// Together these bound a commit's size, and how long the app's own threads wait for the lock.
+const MAX_REQUESTS: usize = 128;
+const MAX_REQUEST_BYTES: usize = 1024;
+
+/// Requests at the front of a connection's input.
+#[derive(Default)]
+pub(super) struct Batch<'a> {
+    requests: ArrayVec<Request, MAX_REQUESTS>,
+    args: Vec<&'a [u8]>,
+    has_write: bool,
+}
+
+struct Request {
+    command: &'static Command,
+    args: std::ops::Range<usize>,
+    /// Where it ends in the input.
+    end: usize,
+}
+
+/// How much of the input has been answered.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Answered {
+    pub requests: usize,
+    pub bytes: usize,
+}
+
+impl<'a> Batch<'a> {
+    /// Takes as many requests as are fit for a batch, and returns whether there is any.
+    #[inline]
+    pub fn gather(&mut self, input: &'a [u8], context: &Context) -> bool {
+        self.requests.clear();
+        self.args.clear();
+        self.has_write = false;
+        let max_bytes = context.settings.limits.request_bytes.min(MAX_REQUEST_BYTES);
+        let mut end = 0;
+        while !self.requests.is_full() {
+            let first_arg = self.args.len();
+            let Some(bytes) = Parser::whole_array(&input[end..], max_bytes, &mut self.args) else {
+                break;
+            };
+            let command = self.args.get(first_arg).and_then(|name| Command::find(name));
+            let Some(command) = command.filter(|it| is_fit(it, context.settings.access)) else {
+                break;
+            };
+            end += bytes;
+            self.requests.push(Request { command, args: first_arg..self.args.len(), end });
+            self.has_write |= command.effect() == Effect::Write;
+            if self.has_write && context.blocked_clients > 0 {
+                // One of them may be due what this write adds, before the next request sees it.
+                break;
+            }
+        }
+        !self.requests.is_empty()
+    }
+
+    /// Answers at least one request, and more until the outbox holds `full_bytes`.
+    pub fn run(&self, context: &Context, outbox: &mut Outbox, full_bytes: usize) -> Answered {
+        let (db, start) = (&context.db, outbox.end());
+        if self.has_write && self.requests.len() > 1 {
+            let committed = db.write(|tx| {
+                Ok(self.answer(tx, outbox, full_bytes, |command, args| command.run_in(tx, args)))
+            });
+            match committed {
+                Ok(answered) => return answered,
+                // All is rolled back. One at a time, the reads still succeed, and some writes may.
+                Err(_) => outbox.rewind(start),
+            }
+        }
+        self.answer(db, outbox, full_bytes, |command, args| command.run(db, args))
+    }
+
+    #[inline]
+    fn answer(
+        &self,
+        data: impl Reads + Copy,
+        outbox: &mut Outbox,
+        full_bytes: usize,
+        run: impl Fn(&Command, &[&[u8]]) -> Result<Reply>,
+    ) -> Answered {
+        let mut answered = Answered::default();
+        for requests in self.requests.chunks(PREFETCHED_REQUESTS) {
+            if requests.len() > 1 {
+                // If this fails, so do the requests.
+                let _ = data.read(|view| self.prefetch(view, requests));
+            }
+            for request in requests {
+                let answer = run(request.command, self.args_of(request)).map_err(Refusal::from);
+                outbox.push_outcome(request.command.effect(), &answer);
+                answered = Answered { requests: answered.requests + 1, bytes: request.end };
+                if outbox.unsent_bytes() >= full_bytes {
+                    return answered;
+                }
+            }
+        }
+        answered
+    }
+
+    fn prefetch(&self, view: View<'_>, requests: &[Request]) -> Result<()> {
+        let key_of = |request: &Request| self.args_of(request).get(1).copied();
+        for requests in requests.chunk_by(|one, next| key_of(one) == key_of(next)) {
+            if let (Some(key), [_, _, ..]) = (key_of(&requests[0]), requests) {
+                let targets = requests.iter().filter_map(|it| target(it.command, self.args_of(it)));
+                view.prefetch(key, targets);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn args_of(&self, request: &Request) -> &[&'a [u8]] {
+        &self.args[request.args.clone()]
+    }
+}
+
+#[inline]
+fn is_fit(command: &Command, access: Access) -> bool {
+    let is_allowed = match command.effect() {
+        Effect::Read => true,
+        Effect::Write => access == Access::ReadWrite,
+        Effect::Blocking => false,
+    };
+    is_allowed && matches!(command.key_positions(), KeyPositions { last: 1, movable: false, .. })
+}
+
+/// The member or field that a request is likely to look up, and the score that it gives to it.
+#[inline]
+fn target<'a>(command: &Command, args: &[&'a [u8]]) -> Option<(&'a [u8], Option<f64>)> {
+    match (command.name(), args) {
+        ("zadd", [.., score, member]) => Some((member, parse_float(score))),
+        ("zincrby", [.., member]) => Some((member, None)),
+        (
+            "zscore" | "zrank" | "zrevrank" | "zrem" | "sadd" | "sismember" | "srem" | "hset"
+            | "hget" | "hincrby" | "hdel",
+            [_, _, member, ..],
+        ) => Some((member, None)),
+        _ => None,
+    }
+}

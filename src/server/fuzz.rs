@@ -1,0 +1,42 @@
+//! The request parser's invariants, for a fuzzer to attack.
+
+use super::request::{Parsed, Parser, ProtocolError};
+use super::resp::write_request;
+
+type Requests = (Vec<Vec<Vec<u8>>>, Option<ProtocolError>);
+
+/// Parses `data` as a client's input, and panics if the outcome depends on how it is cut into
+/// pieces, or if a request changes when it is encoded and parsed again.
+#[doc(hidden)]
+pub fn fuzz_requests(data: &[u8]) {
+    for max_bytes in [40, 1 << 20] {
+        let whole = parse_in_pieces(data, data.len().max(1), max_bytes);
+        for piece_bytes in [1, 7] {
+            assert_eq!(parse_in_pieces(data, piece_bytes, max_bytes), whole);
+        }
+        let mut encoded = Vec::new();
+        for request in &whole.0 {
+            write_request(&mut encoded, &request.iter().map(Vec::as_slice).collect::<Vec<_>>());
+        }
+        assert_eq!(parse_in_pieces(&encoded, 64, usize::MAX), (whole.0, None));
+    }
+}
+
+fn parse_in_pieces(data: &[u8], piece_bytes: usize, max_bytes: usize) -> Requests {
+    let (mut parser, mut args, mut requests) = (Parser::default(), Vec::new(), Vec::new());
+    let (mut start, mut end) = (0, 0);
+    loop {
+        let (bytes, words) = match parser.parse(&data[start..end], max_bytes, &mut args) {
+            Ok(Parsed::Array(bytes)) => (bytes, args.iter().map(|arg| arg.to_vec()).collect()),
+            Ok(Parsed::Inline(bytes, words)) => (bytes, words),
+            Ok(Parsed::Incomplete) if end < data.len() => {
+                end = data.len().min(end + piece_bytes);
+                continue;
+            }
+            outcome => return (requests, outcome.err()),
+        };
+        assert!((1..=max_bytes).contains(&bytes));
+        start += bytes;
+        requests.push(words);
+    }
+}

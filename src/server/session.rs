@@ -1,0 +1,276 @@
+//! One client's conversation: takes requests off its input, runs them, and queues the replies.
+
+use std::task::{self, Waker};
+
+use super::builtin::{Action, Builtin, Call, Client, Control};
+use super::context::{ClientId, Context};
+use super::outbox::Outbox;
+use super::request::{Parsed, Parser, ProtocolError};
+use super::resp::{Answer, Refusal};
+use super::settings::Limits;
+use super::transaction::Transaction;
+use super::worker::Round;
+use crate::command::{BlockingPop, Command, Effect, Reply};
+use crate::{Line, Timestamp};
+
+// After this much, other connections get a turn.
+const REQUESTS_PER_TURN: usize = 1024;
+const OUTPUT_BYTES_PER_TURN: usize = 256 << 10;
+
+pub(super) struct Session {
+    pub client: Client,
+    /// When it is closed, unless it has given the password.
+    authenticate_by: Timestamp,
+    parser: Parser,
+    transaction: Transaction,
+    wait: Option<Wait>,
+    waker: Waker,
+}
+
+/// A request whose reply is still to come.
+enum Wait {
+    Pop { pop: BlockingPop, line: Line, deadline: Option<Timestamp> },
+    Save(Round),
+}
+
+/// Why a session stopped running requests.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Pause {
+    NeedsInput,
+    /// It has had its share for now.
+    Yielded,
+    OutputFull,
+    /// For a member to pop, or a snapshot.
+    Waiting,
+    Finished,
+}
+
+impl Session {
+    pub fn new(id: ClientId, waker: Waker, context: &Context) -> Self {
+        Self {
+            client: Client { id, is_authenticated: context.settings.password.is_none() },
+            authenticate_by: context.now() + context.settings.limits.auth_timeout,
+            parser: Parser::default(),
+            transaction: Transaction::default(),
+            wait: None,
+            waker,
+        }
+    }
+
+    #[inline]
+    pub fn limits(&self, context: &Context) -> Limits {
+        let limits = context.settings.limits;
+        if self.client.is_authenticated { limits } else { limits.before_auth() }
+    }
+
+    /// When it needs a turn even if nothing happens.
+    #[inline]
+    pub fn deadline(&self) -> Option<Timestamp> {
+        match self.wait {
+            Some(Wait::Pop { deadline, .. }) => deadline,
+            _ => (!self.client.is_authenticated).then_some(self.authenticate_by),
+        }
+    }
+
+    /// Whether the time to give the password has run out.
+    #[inline]
+    pub fn is_overdue(&self, context: &Context) -> bool {
+        !self.client.is_authenticated && context.now() >= self.authenticate_by
+    }
+
+    #[inline]
+    pub fn is_blocked(&self) -> bool {
+        matches!(self.wait, Some(Wait::Pop { .. }))
+    }
+
+    pub fn is_saving(&self) -> bool {
+        matches!(self.wait, Some(Wait::Save(_)))
+    }
+
+    pub fn stop_waiting(&mut self, context: &mut Context) {
+        self.wait = None;
+        context.client(self.client.id).is_blocked = false;
+    }
+
+    /// Runs requests from the front of `input`, and leaves the rest in it.
+    pub fn run(&mut self, input: &mut &[u8], context: &mut Context, outbox: &mut Outbox) -> Pause {
+        let yield_at_bytes = outbox.unsent_bytes() + OUTPUT_BYTES_PER_TURN;
+        let mut args = Vec::with_capacity(8);
+        for _ in 0..REQUESTS_PER_TURN {
+            if self.wait.is_some() && !self.try_to_end_wait(context, outbox) {
+                return Pause::Waiting;
+            }
+            let limits = self.limits(context);
+            if input.is_empty() {
+                return Pause::NeedsInput;
+            } else if outbox.unsent_bytes() >= limits.output_bytes {
+                return Pause::OutputFull;
+            } else if outbox.unsent_bytes() >= yield_at_bytes {
+                return Pause::Yielded;
+            }
+            let pause = match self.parser.parse(input, limits.request_bytes, &mut args) {
+                Ok(Parsed::Array(bytes)) => {
+                    *input = &input[bytes..];
+                    self.handle(&args, context, outbox)
+                }
+                Ok(Parsed::Inline(bytes, words)) => {
+                    *input = &input[bytes..];
+                    let words: Vec<_> = words.iter().map(Vec::as_slice).collect();
+                    self.handle(&words, context, outbox)
+                }
+                Ok(Parsed::Incomplete) => Some(Pause::NeedsInput),
+                Err(ProtocolError::Http) => Some(Pause::Finished),
+                Err(error) => {
+                    outbox.push(&Err(Refusal(format!("ERR {error}"))));
+                    Some(Pause::Finished)
+                }
+            };
+            if let Some(pause) = pause {
+                return pause;
+            }
+        }
+        if self.wait.is_some() && !self.try_to_end_wait(context, outbox) {
+            return Pause::Waiting;
+        }
+        Pause::Yielded
+    }
+
+    #[inline]
+    fn handle(&mut self, args: &[&[u8]], context: &mut Context, outbox: &mut Outbox) -> Option<Pause> {
+        let name = args.first()?;
+        context.counters.commands += 1;
+        match Command::find(name) {
+            Some(command) if self.client.is_authenticated && !self.transaction.is_open() => {
+                self.run_command(command, args, context, outbox);
+                None
+            }
+            _ => self.handle_other(args, context, outbox),
+        }
+    }
+
+    #[inline]
+    fn run_command(&mut self, command: &Command, args: &[&[u8]], context: &mut Context, outbox: &mut Outbox) {
+        let answer = match (command.effect(), context.settings.access) {
+            (Effect::Read, _) => command.run(&context.db, args).map_err(Refusal::from),
+            (Effect::Write, access) => {
+                let answer = access.check_write().and_then(|()| Ok(command.run(&context.db, args)?));
+                answer.inspect(|_| outbox.note_write(outbox.end()))
+            }
+            (Effect::Blocking, access) => {
+                let Err(refusal) = access.check_write().and_then(|()| self.block(args, context)) else {
+                    return;
+                };
+                Err(refusal)
+            }
+        };
+        outbox.push(&answer);
+    }
+
+    /// Any request but a data command that can run at once.
+    fn handle_other(&mut self, args: &[&[u8]], context: &mut Context, outbox: &mut Outbox) -> Option<Pause> {
+        let builtin = Builtin::find(args[0]);
+        if let Err(refusal) = self.admit(builtin, args, context) {
+            self.transaction.spoil();
+            outbox.push(&Err(refusal));
+            return None;
+        }
+        match builtin.map(|builtin| &builtin.action) {
+            Some(Action::Control(control)) if !self.transaction.queues(*control) => {
+                return self.control(*control, args, context, outbox);
+            }
+            Some(action) if !self.transaction.is_open() => {
+                let mut call = Call { context, client: &mut self.client, protocol: outbox.protocol };
+                action.run(&mut call, args, outbox.next_reply());
+                outbox.protocol = call.protocol;
+            }
+            _ => outbox.push(&self.transaction.queue(args, context)),
+        }
+        None
+    }
+
+    /// The checks that Redis makes before it runs or queues a command.
+    fn admit(&self, builtin: Option<&Builtin>, args: &[&[u8]], context: &Context) -> Result<(), Refusal> {
+        if !self.client.is_authenticated && !builtin.is_some_and(Builtin::is_open_to_all) {
+            return Err("NOAUTH Authentication required.".into());
+        }
+        match builtin {
+            Some(builtin) if self.transaction.is_open() && builtin.is_barred_from_multi() => {
+                Err("ERR Command not allowed inside a transaction".into())
+            }
+            Some(builtin) => builtin.check_arity(args),
+            None if Command::check(args)?.effect() == Effect::Read => Ok(()),
+            None => context.settings.access.check_write(),
+        }
+    }
+
+    fn control(&mut self, control: Control, args: &[&[u8]], context: &mut Context, outbox: &mut Outbox) -> Option<Pause> {
+        let done = match control {
+            Control::Multi => self.transaction.open(),
+            Control::Discard => self.transaction.discard(),
+            Control::Watch => self.transaction.watch(&args[1..], context),
+            Control::Unwatch => {
+                self.transaction = Transaction::default();
+                Ok(())
+            }
+            Control::Exec => {
+                self.transaction.execute(context, &mut self.client, outbox);
+                return None;
+            }
+            Control::Save => match context.settings.access.check_write() {
+                Ok(()) => {
+                    self.wait = Some(Wait::Save(context.saver.ask()));
+                    return None;
+                }
+                refused => refused,
+            },
+            Control::Reset => {
+                *self = Self::new(self.client.id, self.waker.clone(), context);
+                context.client(self.client.id).name.clear();
+                outbox.protocol = Default::default();
+                outbox.push(&Ok(Reply::Status("RESET")));
+                return None;
+            }
+            Control::Quit => {
+                outbox.push(&Ok(Reply::OK));
+                return Some(Pause::Finished);
+            }
+        };
+        outbox.push(&done.map(|()| Reply::OK));
+        None
+    }
+
+    fn block(&mut self, args: &[&[u8]], context: &mut Context) -> Result<(), Refusal> {
+        let pop = BlockingPop::parse(args)?;
+        let deadline = pop.timeout().map(|timeout| context.now() + timeout);
+        self.wait = Some(Wait::Pop { line: context.db.line(pop.keys()), pop, deadline });
+        context.client(self.client.id).is_blocked = true;
+        Ok(())
+    }
+
+    fn try_to_end_wait(&mut self, context: &mut Context, outbox: &mut Outbox) -> bool {
+        let Some(answer) = self.poll_wait(context, outbox).transpose() else { return false };
+        self.stop_waiting(context);
+        outbox.push(&answer as &Answer);
+        true
+    }
+
+    fn poll_wait(&mut self, context: &Context, outbox: &mut Outbox) -> Result<Option<Reply>, Refusal> {
+        match &mut self.wait {
+            Some(Wait::Pop { pop, line, deadline }) => loop {
+                if let Some(reply) = pop.attempt(line)? {
+                    outbox.note_write(outbox.end());
+                    return Ok(Some(reply));
+                } else if deadline.is_some_and(|deadline| context.now() >= deadline) {
+                    return Ok(Some(Reply::NullArray));
+                } else if line.poll_changed(&mut task::Context::from_waker(&self.waker)).is_pending() {
+                    return Ok(None);
+                }
+            },
+            Some(Wait::Save(round)) => match context.saver.progress() {
+                saved if saved.round < *round => Ok(None),
+                saved => saved.failure.map_or(Ok(Some(Reply::OK)), |failure| Err(failure.into())),
+            },
+            None => Ok(None),
+        }
+    }
+}
