@@ -6,7 +6,7 @@
 //! use zsetdb::Db;
 //! use zsetdb::server::{Access, Server};
 //!
-//! let db = Db::in_memory();
+//! let db = Db::in_memory()?;
 //! let server =
 //!     Server::builder().tcp((Ipv4Addr::LOCALHOST, 0)).access(Access::ReadOnly).serve(&db)?;
 //! db.zset("scores").insert("ada", 120.0)?;

@@ -133,7 +133,7 @@ impl Transaction {
     }
 
     /// `None` if a watched key has changed.
-    fn run(&self, tx: &mut Tx, protocol: Protocol, max_bytes: usize) -> Result<Option<Outcome<'_>>> {
+    fn run(&self, tx: &Tx, protocol: Protocol, max_bytes: usize) -> Result<Option<Outcome<'_>>> {
         if self.watches.iter().any(|watch| tx.has_changed(watch)) {
             return Ok(None);
         }

@@ -1,0 +1,108 @@
+//! Limits, and clients that are slow, silent or greedy.
+
+use std::io::Write;
+
+use zsetdb::server::Limits;
+
+use crate::fixture::{Fixture, encode, eventually};
+
+#[test]
+fn a_connection_past_the_limit_is_told_so() {
+    let fixture = Fixture::with_limits(Limits { connections: 2, ..Limits::default() });
+    let (mut first, second) = (fixture.client(), fixture.client());
+    assert_eq!(fixture.client().rest(), "-ERR max number of clients reached\r\n");
+    assert_eq!(first.info("rejected_connections"), "1");
+    drop(second);
+    first.await_info("connected_clients", 1);
+    fixture.client().check("PING => +PONG");
+}
+
+#[test]
+fn a_request_may_be_as_large_as_the_limit_and_no_larger() {
+    let request_bytes = encode("SET k 12345").len();
+    let fixture = Fixture::with_limits(Limits { request_bytes, ..Limits::default() });
+    let mut client = fixture.client();
+    client.send("SET k 12345\nSET k 123456");
+    let refusal = format!("-ERR Protocol error: request is over the limit of {request_bytes} bytes");
+    assert_eq!(client.rest(), format!("+OK\r\n{refusal}\r\n"));
+}
+
+#[test]
+fn a_transaction_and_its_watches_count_as_one_request() {
+    let fixture = Fixture::with_limits(Limits { request_bytes: 1000, ..Limits::default() });
+    let (long, refusal) = ("x".repeat(600), "-ERR transaction is over the limit of 1000 bytes");
+    fixture.client().check(&format!(
+        "WATCH {long} => +OK
+         WATCH {long} => {refusal}
+         MULTI => +OK
+         SET a 1 => +QUEUED
+         SET b {long} => {refusal}
+         EXEC => -EXECABORT Transaction discarded because of previous errors.
+         DBSIZE => :0"
+    ));
+}
+
+#[test]
+fn a_transaction_with_too_much_output_is_rolled_back() {
+    let fixture = Fixture::with_limits(Limits { output_bytes: 1000, ..Limits::default() });
+    fixture.client().check(&format!(
+        "SET k {} => +OK
+         MULTI => +OK \n SADD s a => +QUEUED
+         GET k => +QUEUED \n GET k => +QUEUED \n GET k => +QUEUED
+         EXEC => -ERR the transaction's replies are over the limit of 1000 bytes
+         EXISTS s => :0",
+        "x".repeat(600)
+    ));
+}
+
+#[test]
+fn a_client_that_does_not_read_holds_up_only_itself() {
+    let fixture = Fixture::with_limits(Limits { output_bytes: 1 << 20, ..Limits::default() });
+    let (mut slow, mut other) = (fixture.client(), fixture.client());
+    other.check(&format!("SET k {} => +OK", "x".repeat(500_000)));
+    // Far more than the socket holds.
+    slow.send(&("GET k\n".repeat(100) + "SADD done 1"));
+    eventually(|| !slow.has_no_reply_yet());
+    (0..200).for_each(|_| other.check("EXISTS done => :0"));
+    (0..100).for_each(|_| assert_eq!(slow.reply().len(), "$500000 ".len() + 500_000));
+    assert_eq!(slow.reply(), ":1");
+}
+
+#[test]
+fn a_client_may_send_a_huge_pipeline_before_it_reads() {
+    let fixture = Fixture::with_limits(Limits { output_bytes: 1000, ..Limits::default() });
+    let (mut client, message) = (fixture.client(), "x".repeat(10_000));
+    client.send_raw(encode(&format!("ECHO {message}")).repeat(3000));
+    (0..3000).for_each(|_| assert!(client.reply().ends_with(&message)));
+}
+
+#[test]
+fn a_blocked_client_cannot_pile_up_requests_without_end() {
+    let fixture = Fixture::with_limits(Limits { request_bytes: 1000, ..Limits::default() });
+    let client = fixture.blocked_in("BZPOPMIN z 0");
+    client.stream().write_all("PING\r\n".repeat(200).as_bytes()).unwrap();
+    assert_eq!(client.rest(), "");
+}
+
+#[test]
+fn silent_and_half_spoken_clients_stall_nobody() {
+    let fixture = Fixture::new();
+    let mut idlers: Vec<_> = (0..200).map(|_| fixture.client()).collect();
+    idlers.iter_mut().step_by(2).for_each(|it| it.send_raw("*2\r\n$4\r\nECHO\r\n$900000000\r\nab"));
+    let mut client = fixture.client();
+    client.await_info("connected_clients", 201);
+    drop(idlers);
+    client.await_info("connected_clients", 1);
+}
+
+#[test]
+fn a_long_pipeline_leaves_turns_for_other_clients() {
+    let fixture = Fixture::new();
+    // Both are woken by one write, with all their requests already at the server.
+    let _long = fixture.blocked_in(&("BZPOPMIN go 0\n".to_owned() + &"INCR n\n".repeat(2500)));
+    let mut short = fixture.blocked_in(&("BZPOPMIN go 0\n".to_owned() + &"GET n\n".repeat(1500)));
+    fixture.client().check("ZADD go 1 a 2 b => :2");
+    let mut seen: Vec<_> = (0..1501).map(|_| short.reply()).skip(1).collect();
+    seen.retain(|count| !["$-1", "$4 2500"].contains(&count.as_str()));
+    assert!(!seen.is_empty(), "one pipeline ran wholly before the other");
+}

@@ -1,0 +1,15 @@
+//! The server, through sockets on loopback.
+
+#![cfg(feature = "server")]
+
+mod access;
+mod admin;
+mod blocking;
+mod clients;
+mod durability;
+mod fixture;
+mod lifecycle;
+mod limits;
+mod pipelines;
+mod protocol;
+mod transactions;
