@@ -14,6 +14,8 @@ pub mod limits;
 mod ops;
 mod random;
 mod score;
+#[cfg(feature = "server")]
+pub mod server;
 mod storage;
 mod tx;
 

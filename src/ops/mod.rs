@@ -10,6 +10,8 @@ mod hash;
 mod key;
 mod keys;
 mod number;
+#[cfg(feature = "server")]
+mod prefetch;
 mod scan;
 mod set;
 mod string;

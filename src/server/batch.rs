@@ -17,7 +17,6 @@ const MAX_REQUESTS: usize = 128;
 const MAX_REQUEST_BYTES: usize = 1024;
 
 /// Requests at the front of a connection's input.
-#[derive(Default)]
 pub(super) struct Batch<'a> {
     requests: ArrayVec<Request, MAX_REQUESTS>,
     args: Vec<&'a [u8]>,
@@ -39,6 +38,11 @@ pub(super) struct Answered {
 }
 
 impl<'a> Batch<'a> {
+    #[inline]
+    pub fn new() -> Self {
+        Self { requests: ArrayVec::new(), args: Vec::with_capacity(64), has_write: false }
+    }
+
     /// Takes as many requests as are fit for a batch, and returns whether there is any.
     #[inline]
     pub fn gather(&mut self, input: &'a [u8], context: &Context) -> bool {

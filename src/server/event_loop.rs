@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::io::{self, ErrorKind};
-use std::sync::Arc;
 use std::task::{self, Waker};
 use std::time::{Duration, Instant};
 
@@ -34,7 +33,6 @@ const STOP_GRACE: Duration = Duration::from_secs(2);
 
 pub(super) struct EventLoop {
     poll: Poll,
-    mailbox: Arc<Mailbox>,
     context: Context,
     listeners: Vec<Listener>,
     /// When to accept again, if connections may be waiting.
@@ -59,7 +57,12 @@ struct Slot {
 }
 
 impl EventLoop {
-    pub fn new(db: &Db, settings: Settings, mut listeners: Vec<Listener>, port: u16) -> Result<Self> {
+    pub fn new(
+        db: &Db,
+        settings: Settings,
+        mut listeners: Vec<Listener>,
+        port: u16,
+    ) -> Result<Self> {
         let failed = failed_to("start");
         let poll = Poll::new().map_err(failed)?;
         for listener in &mut listeners {
@@ -84,19 +87,17 @@ impl EventLoop {
             scratch: vec![0; READ_BYTES].into(),
             _closing: closing,
             stop_by: None,
-            mailbox,
         })
     }
 
     pub fn stop_waker(&self) -> Waker {
-        self.mailbox.waker(Notice::Stop)
+        self.context.mailbox.waker(Notice::Stop)
     }
 
     pub fn run(mut self) -> Result<()> {
         let mut events = Events::with_capacity(EVENTS_PER_ROUND);
         while self.stop_by.is_none_or(|end| !self.slots.is_empty() && Instant::now() < end) {
             self.wait_for(&mut events).map_err(failed_to("run"))?;
-            // First, so that a blocked pop is served before a later request can see its member.
             self.read_mail();
             for event in &events {
                 match event.token() {
@@ -112,7 +113,11 @@ impl EventLoop {
             }
             for _ in 0..self.runnable.len() {
                 let Some(slot) = self.runnable.pop_front() else { break };
+                self.slots.get_mut(slot).into_iter().for_each(|it| it.is_runnable = false);
                 self.give_turn(slot);
+                if self.context.blocked_clients > 0 {
+                    self.read_mail();
+                }
             }
             self.context.start_sync();
             if self.accept_in.is_some() {
@@ -125,7 +130,8 @@ impl EventLoop {
     fn wait_for(&mut self, events: &mut Events) -> io::Result<()> {
         let until_deadline = self.schedule_overdue();
         let until_stop = self.stop_by.map(|end| end.saturating_duration_since(Instant::now()));
-        let until_turn = (!self.runnable.is_empty()).then_some(Duration::ZERO);
+        let until_turn = (!self.runnable.is_empty() || !self.context.mailbox.allows_sleep())
+            .then_some(Duration::ZERO);
         let timeouts = [until_turn, until_deadline, until_stop, self.accept_in];
         match self.poll.poll(events, timeouts.into_iter().flatten().min()) {
             Err(error) if error.kind() == ErrorKind::Interrupted => Ok(()),
@@ -148,15 +154,25 @@ impl EventLoop {
         }
     }
 
+    /// Blocked pops are served on the spot, and each that leaves its line wakes the next.
     fn read_mail(&mut self) {
-        for notice in self.mailbox.take() {
-            match notice {
-                Notice::Connection(slot) => self.schedule(slot),
-                Notice::Synced => self.release_replies(),
-                Notice::Saved => self.schedule_where(|connection| connection.session.is_saving()),
-                Notice::ClockSet => {}
-                Notice::Stop => self.begin_stop(),
+        while let notices = self.context.mailbox.take()
+            && !notices.is_empty()
+        {
+            notices.into_iter().for_each(|notice| self.heed(notice));
+        }
+    }
+
+    fn heed(&mut self, notice: Notice) {
+        let is_blocked = |slot: &Slot| slot.connection.session.is_blocked();
+        match notice {
+            Notice::Unblocked(slot) if self.slots.get(slot).is_some_and(is_blocked) => {
+                self.give_turn(slot);
             }
+            Notice::Synced => self.release_replies(),
+            Notice::Saved => self.schedule_where(|connection| connection.session.is_saving()),
+            Notice::Stop => self.begin_stop(),
+            Notice::Unblocked(_) | Notice::ClockSet => {}
         }
     }
 
@@ -193,8 +209,7 @@ impl EventLoop {
     }
 
     fn give_turn(&mut self, slot: usize) {
-        let Some(Slot { connection, is_runnable, .. }) = self.slots.get_mut(slot) else { return };
-        *is_runnable = false;
+        let Some(Slot { connection, .. }) = self.slots.get_mut(slot) else { return };
         let was_authenticated = connection.session.client.is_authenticated;
         let next = connection.take_turn(&mut self.context, &mut self.scratch);
         let (client, deadline) = (connection.session.client, connection.session.deadline());
@@ -262,7 +277,8 @@ impl EventLoop {
             return;
         }
         let id = self.context.add_client(peer);
-        let session = Session::new(id, self.mailbox.waker(Notice::Connection(slot)), &self.context);
+        let session =
+            Session::new(id, self.context.mailbox.waker(Notice::Unblocked(slot)), &self.context);
         if !session.client.is_authenticated {
             self.strangers.insert(id, slot);
         }
@@ -282,6 +298,7 @@ impl EventLoop {
     fn close(&mut self, slot: usize) {
         self.set_deadline(slot, None);
         let mut connection = self.slots.remove(slot).connection;
+        connection.finish(&mut self.context);
         let _ = self.poll.registry().deregister(connection.stream().source());
         self.strangers.remove(&connection.session.client.id);
         self.context.clients.remove(&connection.session.client.id);

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use super::buffer::Buffer;
 use super::resp::{self, Answer, Protocol, Refusal};
 use super::worker::{Progress, Round};
+use crate::command::Effect;
 
 #[derive(Default)]
 pub(super) struct Outbox {
@@ -31,6 +32,15 @@ impl Outbox {
         resp::write_answer(self.next_reply(), protocol, answer);
     }
 
+    /// Adds the answer to a data command, which may acknowledge a write.
+    #[inline]
+    pub fn push_outcome(&mut self, effect: Effect, answer: &Answer) {
+        if effect != Effect::Read && answer.is_ok() {
+            self.note_write();
+        }
+        self.push(answer);
+    }
+
     /// Where to append exactly one reply.
     #[inline]
     pub fn next_reply(&mut self) -> &mut Vec<u8> {
@@ -43,10 +53,10 @@ impl Outbox {
         Position { bytes: self.sent_bytes + self.unsent.len() as u64, replies: self.replies }
     }
 
-    /// Notes that the reply at `position` acknowledges a write.
+    /// Notes that the next reply acknowledges a write.
     #[inline]
-    pub fn note_write(&mut self, position: Position) {
-        self.first_write.get_or_insert(position);
+    pub fn note_write(&mut self) {
+        self.first_write.get_or_insert(self.end());
     }
 
     /// The first reply to a write since the last call.
@@ -59,6 +69,7 @@ impl Outbox {
     pub fn rewind(&mut self, position: Position) {
         self.unsent.truncate(self.offset_of(position));
         self.replies = position.replies;
+        self.first_write.take_if(|write| write.replies >= position.replies);
     }
 
     /// Holds back the replies from `start` on until `round` is synced. Returns whether the outbox
@@ -75,7 +86,8 @@ impl Outbox {
     pub fn release(&mut self, synced: &Progress) {
         while let Some((_, start)) = self.holds.pop_front_if(|(round, _)| *round <= synced.round) {
             let Some(failure) = &synced.failure else { continue };
-            let (refusal, held) = (Err(Refusal::from(failure.clone())), self.replies - start.replies);
+            let (refusal, held) =
+                (Err(Refusal::from(failure.clone())), self.replies - start.replies);
             self.holds.clear();
             self.rewind(start);
             (0..held).for_each(|_| self.push(&refusal));

@@ -1,12 +1,14 @@
 //! Parsing requests: RESP arrays of bulk strings, and inline commands as typed into telnet.
 //!
-//! A request may arrive in any number of pieces. Each byte is looked at no more than twice, and
+//! A request may arrive in any number of pieces. The time taken is linear in its size, and
 //! nothing is allocated on the word of a length that has not arrived yet.
 
 use std::fmt;
 
 use crate::command::{parse_integer, split_line};
 
+/// Starts some text files, which people send as they are.
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const MAX_INLINE_BYTES: usize = 64 << 10;
 /// The marker, a signed 64-bit number and the line's end.
 const MAX_HEADER_BYTES: usize = 23;
@@ -83,7 +85,21 @@ impl Parser {
         }
     }
 
+    /// The length of the array that `input` starts with, if it is whole and well formed. Its
+    /// arguments are appended to `args`.
     #[inline]
+    pub fn whole_array<'a>(
+        input: &'a [u8],
+        max_bytes: usize,
+        args: &mut Vec<&'a [u8]>,
+    ) -> Option<usize> {
+        match input.starts_with(b"*").then(|| Self::default().array(input, max_bytes, args)) {
+            Some(Ok(Parsed::Array(bytes))) => Some(bytes),
+            _ => None,
+        }
+    }
+
+    #[inline(always)]
     fn array<'a>(
         &mut self,
         input: &'a [u8],
@@ -151,6 +167,7 @@ impl Parser {
         };
         let end = std::mem::take(&mut self.checked_bytes) + offset;
         let line = input[..end].strip_suffix(b"\r").unwrap_or(&input[..end]);
+        let line = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line);
         if is_http(line) {
             return Err(ProtocolError::Http);
         }
@@ -182,9 +199,8 @@ fn header(input: &[u8], invalid: ProtocolError) -> Result<Option<(i64, usize)>, 
 /// Whether a line is an HTTP request's first, whatever its method, or its `Host` header.
 fn is_http(line: &[u8]) -> bool {
     let mut words = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
-    let starts = |word: &[u8], prefix: &[u8]| {
-        word.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
-    };
     let (first, last) = (words.next().unwrap_or_default(), words.next_back().unwrap_or_default());
-    first.eq_ignore_ascii_case(b"POST") || starts(first, b"Host:") || starts(last, b"HTTP/")
+    first.eq_ignore_ascii_case(b"POST")
+        || first.get(..5).is_some_and(|start| start.eq_ignore_ascii_case(b"Host:"))
+        || matches!(last.strip_prefix(b"HTTP/"), Some([b'0'..=b'9', b'.', b'0'..=b'9']))
 }

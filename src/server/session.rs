@@ -2,11 +2,12 @@
 
 use std::task::{self, Waker};
 
+use super::batch::Batch;
 use super::builtin::{Action, Builtin, Call, Client, Control};
 use super::context::{ClientId, Context};
 use super::outbox::Outbox;
 use super::request::{Parsed, Parser, ProtocolError};
-use super::resp::{Answer, Refusal};
+use super::resp::Refusal;
 use super::settings::Limits;
 use super::transaction::Transaction;
 use super::worker::Round;
@@ -88,86 +89,116 @@ impl Session {
     }
 
     pub fn stop_waiting(&mut self, context: &mut Context) {
-        self.wait = None;
-        context.client(self.client.id).is_blocked = false;
+        if let Some(Wait::Pop { .. }) = self.wait.take() {
+            context.client(self.client.id).is_blocked = false;
+            context.blocked_clients -= 1;
+        }
     }
 
     /// Runs requests from the front of `input`, and leaves the rest in it.
     pub fn run(&mut self, input: &mut &[u8], context: &mut Context, outbox: &mut Outbox) -> Pause {
+        // A wait that ends takes the whole turn, so that all waiters are served before any goes on.
+        let mut allowance = if self.wait.is_some() { 0 } else { REQUESTS_PER_TURN };
         let yield_at_bytes = outbox.unsent_bytes() + OUTPUT_BYTES_PER_TURN;
-        let mut args = Vec::with_capacity(8);
-        for _ in 0..REQUESTS_PER_TURN {
+        let mut batch = Batch::new();
+        loop {
+            let output_bytes = self.limits(context).output_bytes;
             if self.wait.is_some() && !self.try_to_end_wait(context, outbox) {
                 return Pause::Waiting;
-            }
-            let limits = self.limits(context);
-            if input.is_empty() {
+            } else if input.is_empty() {
                 return Pause::NeedsInput;
-            } else if outbox.unsent_bytes() >= limits.output_bytes {
+            } else if outbox.unsent_bytes() >= output_bytes {
                 return Pause::OutputFull;
-            } else if outbox.unsent_bytes() >= yield_at_bytes {
+            } else if allowance == 0 || outbox.unsent_bytes() >= yield_at_bytes {
                 return Pause::Yielded;
             }
-            let pause = match self.parser.parse(input, limits.request_bytes, &mut args) {
-                Ok(Parsed::Array(bytes)) => {
-                    *input = &input[bytes..];
-                    self.handle(&args, context, outbox)
-                }
-                Ok(Parsed::Inline(bytes, words)) => {
-                    *input = &input[bytes..];
-                    let words: Vec<_> = words.iter().map(Vec::as_slice).collect();
-                    self.handle(&words, context, outbox)
-                }
-                Ok(Parsed::Incomplete) => Some(Pause::NeedsInput),
-                Err(ProtocolError::Http) => Some(Pause::Finished),
-                Err(error) => {
-                    outbox.push(&Err(Refusal(format!("ERR {error}"))));
-                    Some(Pause::Finished)
-                }
-            };
-            if let Some(pause) = pause {
+            if self.runs_data_commands() && batch.gather(input, context) {
+                let answered = batch.run(context, outbox, output_bytes.min(yield_at_bytes));
+                (*input, self.parser) = (&input[answered.bytes..], Parser::default());
+                context.counters.commands += answered.requests as u64;
+                allowance = allowance.saturating_sub(answered.requests);
+            } else if let Some(pause) = self.run_one(input, context, outbox) {
                 return pause;
+            } else {
+                allowance -= 1;
+            }
+            if context.blocked_clients > 0 && context.mailbox.has_mail() {
+                // As in Redis, a blocked pop gets its member before the next request sees it.
+                allowance = 0;
             }
         }
-        if self.wait.is_some() && !self.try_to_end_wait(context, outbox) {
-            return Pause::Waiting;
-        }
-        Pause::Yielded
     }
 
     #[inline]
-    fn handle(&mut self, args: &[&[u8]], context: &mut Context, outbox: &mut Outbox) -> Option<Pause> {
+    fn runs_data_commands(&self) -> bool {
+        self.client.is_authenticated && !self.transaction.is_open()
+    }
+
+    fn run_one(
+        &mut self,
+        input: &mut &[u8],
+        context: &mut Context,
+        outbox: &mut Outbox,
+    ) -> Option<Pause> {
+        let mut args = Vec::new();
+        match self.parser.parse(input, self.limits(context).request_bytes, &mut args) {
+            Ok(Parsed::Array(bytes)) => {
+                *input = &input[bytes..];
+                self.handle(&args, context, outbox)
+            }
+            Ok(Parsed::Inline(bytes, words)) => {
+                *input = &input[bytes..];
+                self.handle(&words.iter().map(Vec::as_slice).collect::<Vec<_>>(), context, outbox)
+            }
+            Ok(Parsed::Incomplete) => Some(Pause::NeedsInput),
+            Err(ProtocolError::Http) => Some(Pause::Finished),
+            Err(error) => {
+                outbox.push(&Err(Refusal(format!("ERR {error}"))));
+                Some(Pause::Finished)
+            }
+        }
+    }
+
+    fn handle(
+        &mut self,
+        args: &[&[u8]],
+        context: &mut Context,
+        outbox: &mut Outbox,
+    ) -> Option<Pause> {
         let name = args.first()?;
         context.counters.commands += 1;
-        match Command::find(name) {
-            Some(command) if self.client.is_authenticated && !self.transaction.is_open() => {
-                self.run_command(command, args, context, outbox);
-                None
-            }
-            _ => self.handle_other(args, context, outbox),
+        let Some(command) = Command::find(name).filter(|_| self.runs_data_commands()) else {
+            return self.handle_other(args, context, outbox);
+        };
+        if let Some(answer) = self.start_command(command, args, context).transpose() {
+            outbox.push_outcome(command.effect(), &answer);
         }
+        None
     }
 
-    #[inline]
-    fn run_command(&mut self, command: &Command, args: &[&[u8]], context: &mut Context, outbox: &mut Outbox) {
-        let answer = match (command.effect(), context.settings.access) {
-            (Effect::Read, _) => command.run(&context.db, args).map_err(Refusal::from),
-            (Effect::Write, access) => {
-                let answer = access.check_write().and_then(|()| Ok(command.run(&context.db, args)?));
-                answer.inspect(|_| outbox.note_write(outbox.end()))
-            }
-            (Effect::Blocking, access) => {
-                let Err(refusal) = access.check_write().and_then(|()| self.block(args, context)) else {
-                    return;
-                };
-                Err(refusal)
-            }
-        };
-        outbox.push(&answer);
+    /// Gives no reply yet for a blocking pop.
+    fn start_command(
+        &mut self,
+        command: &Command,
+        args: &[&[u8]],
+        context: &mut Context,
+    ) -> Result<Option<Reply>, Refusal> {
+        if command.effect() != Effect::Read {
+            context.settings.access.check_write()?;
+        }
+        match command.effect() {
+            Effect::Blocking => self.block(args, context).map(|()| None),
+            _ => Ok(Some(command.run(&context.db, args)?)),
+        }
     }
 
     /// Any request but a data command that can run at once.
-    fn handle_other(&mut self, args: &[&[u8]], context: &mut Context, outbox: &mut Outbox) -> Option<Pause> {
+    fn handle_other(
+        &mut self,
+        args: &[&[u8]],
+        context: &mut Context,
+        outbox: &mut Outbox,
+    ) -> Option<Pause> {
         let builtin = Builtin::find(args[0]);
         if let Err(refusal) = self.admit(builtin, args, context) {
             self.transaction.spoil();
@@ -179,7 +210,8 @@ impl Session {
                 return self.control(*control, args, context, outbox);
             }
             Some(action) if !self.transaction.is_open() => {
-                let mut call = Call { context, client: &mut self.client, protocol: outbox.protocol };
+                let mut call =
+                    Call { context, client: &mut self.client, protocol: outbox.protocol };
                 action.run(&mut call, args, outbox.next_reply());
                 outbox.protocol = call.protocol;
             }
@@ -189,7 +221,12 @@ impl Session {
     }
 
     /// The checks that Redis makes before it runs or queues a command.
-    fn admit(&self, builtin: Option<&Builtin>, args: &[&[u8]], context: &Context) -> Result<(), Refusal> {
+    fn admit(
+        &self,
+        builtin: Option<&Builtin>,
+        args: &[&[u8]],
+        context: &Context,
+    ) -> Result<(), Refusal> {
         if !self.client.is_authenticated && !builtin.is_some_and(Builtin::is_open_to_all) {
             return Err("NOAUTH Authentication required.".into());
         }
@@ -203,7 +240,13 @@ impl Session {
         }
     }
 
-    fn control(&mut self, control: Control, args: &[&[u8]], context: &mut Context, outbox: &mut Outbox) -> Option<Pause> {
+    fn control(
+        &mut self,
+        control: Control,
+        args: &[&[u8]],
+        context: &mut Context,
+        outbox: &mut Outbox,
+    ) -> Option<Pause> {
         let done = match control {
             Control::Multi => self.transaction.open(),
             Control::Discard => self.transaction.discard(),
@@ -242,27 +285,35 @@ impl Session {
     fn block(&mut self, args: &[&[u8]], context: &mut Context) -> Result<(), Refusal> {
         let pop = BlockingPop::parse(args)?;
         let deadline = pop.timeout().map(|timeout| context.now() + timeout);
-        self.wait = Some(Wait::Pop { line: context.db.line(pop.keys()), pop, deadline });
+        self.wait = Some(Wait::Pop { line: pop.line(&context.db)?, pop, deadline });
         context.client(self.client.id).is_blocked = true;
+        context.blocked_clients += 1;
         Ok(())
     }
 
     fn try_to_end_wait(&mut self, context: &mut Context, outbox: &mut Outbox) -> bool {
         let Some(answer) = self.poll_wait(context, outbox).transpose() else { return false };
         self.stop_waiting(context);
-        outbox.push(&answer as &Answer);
+        outbox.push(&answer);
         true
     }
 
-    fn poll_wait(&mut self, context: &Context, outbox: &mut Outbox) -> Result<Option<Reply>, Refusal> {
+    fn poll_wait(
+        &mut self,
+        context: &Context,
+        outbox: &mut Outbox,
+    ) -> Result<Option<Reply>, Refusal> {
         match &mut self.wait {
             Some(Wait::Pop { pop, line, deadline }) => loop {
                 if let Some(reply) = pop.attempt(line)? {
-                    outbox.note_write(outbox.end());
+                    outbox.note_write();
                     return Ok(Some(reply));
                 } else if deadline.is_some_and(|deadline| context.now() >= deadline) {
                     return Ok(Some(Reply::NullArray));
-                } else if line.poll_changed(&mut task::Context::from_waker(&self.waker)).is_pending() {
+                } else if line
+                    .poll_changed(&mut task::Context::from_waker(&self.waker))
+                    .is_pending()
+                {
                     return Ok(None);
                 }
             },

@@ -3,7 +3,7 @@
 use super::builtin::{Builtin, Call, Client, Control};
 use super::context::Context;
 use super::outbox::Outbox;
-use super::request::{Parsed, Parser};
+use super::request::Parser;
 use super::resp::{self, Answer, Protocol, Refusal};
 use crate::command::{Command, Effect, Reply};
 use crate::{Error, ErrorKind, Result, Tx, Watch};
@@ -116,7 +116,7 @@ impl Transaction {
             Err(error) => return outbox.push(&Err(error.into())),
         };
         if outcome.has_write {
-            outbox.note_write(outbox.end());
+            outbox.note_write();
         }
         let (out, mut copied) = (outbox.next_reply(), 0);
         let stop_at_bytes = out.len().saturating_add(max_bytes);
@@ -138,7 +138,7 @@ impl Transaction {
             return Ok(None);
         }
         let (mut rest, mut args, mut outcome) = (&self.queued[..], Vec::new(), Outcome::default());
-        while let Ok(Parsed::Array(bytes)) = Parser::default().parse(rest, usize::MAX, &mut args) {
+        while let Some(bytes) = Parser::whole_array(rest, usize::MAX, &mut args) {
             rest = &rest[bytes..];
             outcome.requests += 1;
             if outcome.replies.len() >= max_bytes {
@@ -150,6 +150,7 @@ impl Transaction {
             } else if let Some(builtin) = Builtin::find(args[0]) {
                 outcome.builtins.push((outcome.replies.len(), builtin, args.clone()));
             }
+            args.clear();
         }
         Ok(Some(outcome))
     }

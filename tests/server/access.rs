@@ -38,7 +38,9 @@ fn nothing_runs_before_the_password() {
 fn only_the_whole_password_of_the_default_user_is_taken() {
     let fixture = guarded(Limits::default());
     let mut client = fixture.client();
-    for wrong in ["AUTH sesam", "AUTH sesame!", "AUTH ''", "AUTH a sesame", "HELLO 3 AUTH default x"] {
+    for wrong in
+        ["AUTH sesam", "AUTH sesame!", "AUTH ''", "AUTH a sesame", "HELLO 3 AUTH default x"]
+    {
         client.check(&format!("{wrong} => {WRONGPASS} \n GET k => {NOAUTH}"));
     }
     client.check_pipelined("AUTH default sesame => +OK \n SADD s a => :1");
@@ -62,7 +64,10 @@ fn requests_are_small_until_the_password_is_given() {
     let fixture = guarded(Limits::default());
     let mut stranger = fixture.client();
     stranger.send_raw("*2\r\n$4\r\nAUTH\r\n$20000\r\n");
-    assert_eq!(stranger.rest(), "-ERR Protocol error: request is over the limit of 16384 bytes\r\n");
+    assert_eq!(
+        stranger.rest(),
+        "-ERR Protocol error: request is over the limit of 16384 bytes\r\n"
+    );
     let script = format!("AUTH sesame => +OK \n SET k {} => +OK", "x".repeat(20_000));
     fixture.client().check_pipelined(&script);
 }
@@ -92,9 +97,10 @@ fn the_password_must_come_in_time() {
 #[test]
 fn silent_strangers_make_room_for_those_who_know_the_password() {
     let defaults = Limits::default();
-    for limits in
-        [Limits { connections: 3, ..defaults }, Limits { unauthenticated_connections: 2, ..defaults }]
-    {
+    for limits in [
+        Limits { connections: 3, ..defaults },
+        Limits { unauthenticated_connections: 2, ..defaults },
+    ] {
         let fixture = guarded(limits);
         let mut member = fixture.client();
         member.check("AUTH sesame => +OK");

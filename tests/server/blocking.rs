@@ -35,7 +35,9 @@ fn waiters_are_served_in_order_of_arrival() {
 fn waiters_are_served_before_the_writers_next_request() {
     let fixture = Fixture::new();
     let mut waiters = [(); 3].map(|()| fixture.blocked_in("BZPOPMIN z 0\nZPOPMIN z"));
-    fixture.client().check_pipelined("ZADD z 1 a 2 b 3 c => :3 \n ZADD z 0 late GT => -ERR syntax error \n ZPOPMIN z => *0");
+    fixture.client().check_pipelined(
+        "ZADD z 1 a 2 b 3 c => :3 \n ZADD z 0 late GT => -ERR syntax error \n ZPOPMIN z => *0",
+    );
     for (waiter, taken) in waiters.iter_mut().zip(["a $1 1", "b $1 2", "c $1 3"]) {
         assert_eq!([waiter.reply(), waiter.reply()], [format!("*3 $1 z $1 {taken}"), "*0".into()]);
     }

@@ -26,7 +26,8 @@ fn the_redis_crate_works_in_both_versions() -> redis::RedisResult<()> {
         redis.zadd_multiple("board", &[(120, "ada"), (80, "bob"), (95, "cy")])?;
         assert_eq!(redis.zincr("board", "bob", 50.5)?, 130.5);
         assert_eq!(redis.zrevrank("board", "ada")?, Some(1));
-        let top = redis.zrevrange_withscores("board", 0, 1)?;
+        let top: Vec<(String, f64)> =
+            redis::Commands::zrevrange_withscores(&mut redis, "board", 0, 1)?;
         assert_eq!(top, [("bob".into(), 130.5), ("ada".into(), 120.0)]);
 
         let worker = thread::spawn(move || client.get_connection()?.bzpopmin("jobs", 30.0));

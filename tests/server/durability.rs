@@ -1,7 +1,7 @@
 //! When a write is answered, on a simulated disk.
 
-use std::sync::mpsc::{self, Receiver};
 use std::sync::Mutex;
+use std::sync::mpsc::{self, Receiver};
 
 use zsetdb::testing::{Fault, SimDisk};
 use zsetdb::{Builder, Clock, Db, Fsync, SystemClock, Timestamp};

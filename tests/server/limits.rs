@@ -23,7 +23,8 @@ fn a_request_may_be_as_large_as_the_limit_and_no_larger() {
     let fixture = Fixture::with_limits(Limits { request_bytes, ..Limits::default() });
     let mut client = fixture.client();
     client.send("SET k 12345\nSET k 123456");
-    let refusal = format!("-ERR Protocol error: request is over the limit of {request_bytes} bytes");
+    let refusal =
+        format!("-ERR Protocol error: request is over the limit of {request_bytes} bytes");
     assert_eq!(client.rest(), format!("+OK\r\n{refusal}\r\n"));
 }
 

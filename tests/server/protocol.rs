@@ -47,7 +47,8 @@ fn hello_switches_the_version_between_two_pipelined_replies() {
 fn inline_commands_take_quotes_any_case_and_either_line_end() {
     let fixture = Fixture::new();
     let mut client = fixture.client();
-    client.send_raw("zadd z 1 \"a b\\x21\"\n\r\n  \n*0\r\n*-1\r\nZrAnGe z 0 -1\r\nQUIT\r\nDEL z\r\n");
+    client
+        .send_raw("zadd z 1 \"a b\\x21\"\n\r\n  \n*0\r\n*-1\r\nZrAnGe z 0 -1\r\nQUIT\r\nDEL z\r\n");
     assert_eq!(client.rest(), ":1\r\n*1\r\n$4\r\na b!\r\n+OK\r\n");
     assert_eq!(fixture.db.zset("z").len().unwrap(), 1);
 }
@@ -115,8 +116,8 @@ fn malformed_input_is_named_and_ends_the_connection() {
 fn an_error_that_quotes_the_client_stays_one_line() {
     let fixture = Fixture::new();
     let mut client = fixture.client();
-    for request in ["X", "NOPE X", "CLIENT X", "HELLO 3 X", "CLIENT SETINFO X 1", "EXPIRE k 1 X"] {
-        let reply = client.call(&request.replace('X', r#""a\r\n+OK\r\n""#));
+    for request in ["?", "NOPE ?", "CLIENT ?", "HELLO 3 ?", "CLIENT SETINFO ? 1", "EXPIRE k 1 ?"] {
+        let reply = client.call(&request.replace('?', r#""a\r\n+OK\r\n""#));
         assert!(reply.starts_with("-ERR ") && !reply.contains(['\r', '\n']), "{reply}");
         client.check("PING => +PONG");
     }

@@ -2,8 +2,7 @@
 
 use super::{Args, Call, bad_subcommand, help, is, map};
 use crate::Fsync;
-use crate::command::Reply;
-use crate::ops::glob_matches;
+use crate::command::{Reply, glob_matches};
 use crate::server::context::Context;
 use crate::server::resp::Answer;
 

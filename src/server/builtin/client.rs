@@ -73,7 +73,9 @@ pub(super) fn hello(call: &mut Call, args: Args) -> Answer {
                 name = Some(label("Client names", value)?);
                 rest
             }
-            _ => return Err(Refusal(format!("ERR Syntax error in HELLO option {}", quoted(option)))),
+            _ => {
+                return Err(Refusal(format!("ERR Syntax error in HELLO option {}", quoted(option))));
+            }
         };
     }
     if let Some((user, password)) = credentials {
@@ -129,7 +131,8 @@ pub(super) fn client(call: &mut Call, args: Args) -> Result<Output, Refusal> {
 
 fn line(id: ClientId, info: &ClientInfo, now: Timestamp) -> String {
     let ClientInfo { peer, name, library_name, library_version, .. } = info;
-    let (age, flags) = (now.since(info.connected).as_secs(), if info.is_blocked { 'b' } else { 'N' });
+    let (age, flags) =
+        (now.since(info.connected).as_secs(), if info.is_blocked { 'b' } else { 'N' });
     format!(
         "id={id} addr={peer} name={name} age={age} flags={flags} db=0 user=default \
          lib-name={library_name} lib-ver={library_version}\n"

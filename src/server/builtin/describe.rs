@@ -21,7 +21,8 @@ struct Description {
 
 pub(super) fn command(_: &mut Call, args: Args) -> Answer {
     let subcommand = args.get(1).map_or(b"INFO".to_vec(), |arg| arg.to_ascii_uppercase());
-    let all = || Command::all().iter().map(Description::from).chain(BUILTINS.iter().map(Into::into));
+    let all =
+        || Command::all().iter().map(Description::from).chain(BUILTINS.iter().map(Into::into));
     Ok(match (subcommand.as_slice(), args.get(2..).unwrap_or_default()) {
         (b"COUNT", []) => all().count().into(),
         (b"LIST", []) => Reply::Array(all().map(|each| each.name.into()).collect()),

@@ -41,7 +41,7 @@ fn sections(context: &Context, stats: &Stats) -> [(&'static str, Fields); 8] {
     };
     let clients = fields! {
         connected_clients: clients.len(),
-        blocked_clients: clients.values().filter(|client| client.is_blocked).count(),
+        blocked_clients: context.blocked_clients,
         maxclients: context.settings.limits.connections,
     };
     let memory = fields! {

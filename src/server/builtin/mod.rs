@@ -152,7 +152,9 @@ fn bad_subcommand(command: &str, subcommand: &[u8], usages: &[&str]) -> Refusal 
     let names = usages.iter().filter_map(|usage| usage.split(' ').next());
     match names.clone().find(|name| is(subcommand, name)) {
         Some(name) => wrong_arity(&format!("{command}|{name}").to_lowercase()).into(),
-        None => Refusal(format!("ERR unknown subcommand {}. Try {command} HELP.", quoted(subcommand))),
+        None => {
+            Refusal(format!("ERR unknown subcommand {}. Try {command} HELP.", quoted(subcommand)))
+        }
     }
 }
 
