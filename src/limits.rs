@@ -18,11 +18,12 @@ pub const MAX_COMMIT_BYTES: usize = 2 << 30;
 /// The most keys in a database, and the most members or fields under one key.
 pub const MAX_ELEMENTS: usize = 2_000_000_000;
 
-/// The most random draws with repetition in one call. Other replies are bounded by the data.
+/// The most random draws with repetition in one call.
 pub const MAX_DRAWS: usize = 10_000_000;
 
-/// The most bytes that the draws with repetition of one call can add up to.
-pub const MAX_DRAWN_BYTES: usize = 1 << 30;
+/// The most bytes that one call can return if it can return the same element many times: draws
+/// with repetition, and the values of many keys or fields.
+pub const MAX_GATHERED_BYTES: usize = 1 << 30;
 
 /// The most databases whose `read` or `write` closures one thread can be inside at once.
 pub const MAX_NESTED_DATABASES: usize = 16;

@@ -2,8 +2,10 @@
 
 use arrayvec::ArrayVec;
 
+use crate::bytes::Bytes;
 use crate::collections::BATCH;
 use crate::error::Result;
+use crate::limits::{self, MAX_GATHERED_BYTES};
 
 /// Keeps the order, and stops at the first error.
 #[inline]
@@ -37,6 +39,14 @@ pub(super) fn answer_each<N: AsRef<[u8]>, T>(
         Ok(())
     })?;
     Ok(answers)
+}
+
+/// Copies of looked-up values. Naming a large one many times must not exhaust the memory.
+#[inline]
+pub(super) fn copy_values(values: &[Option<&[u8]>]) -> Result<Vec<Option<Bytes>>> {
+    let total = values.iter().flatten().map(|value| value.len()).fold(0, usize::saturating_add);
+    limits::check("a size of values", total, MAX_GATHERED_BYTES)?;
+    Ok(values.iter().map(|value| value.map(Bytes::from)).collect())
 }
 
 #[inline]

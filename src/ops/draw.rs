@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use crate::error::Result;
-use crate::limits::{self, MAX_DRAWN_BYTES, MAX_DRAWS};
+use crate::limits::{self, MAX_DRAWS, MAX_GATHERED_BYTES};
 use crate::tx::View;
 
 /// How many elements to draw at random. Every element, and every order, is equally likely.
@@ -26,17 +26,19 @@ impl Draw {
     ) -> Result<Vec<T>> {
         let (len, mut rng) = (all.len(), view.random().generator());
         let (Self::Distinct(count) | Self::Repeating(count)) = self;
+        if let Self::Repeating(_) = self {
+            limits::check("a draw count", count, MAX_DRAWS)?;
+        }
         // Walking past an element costs about an eighth of finding one.
         let mut listed: Option<Vec<T>> = (count >= len / 8).then(|| all.collect());
         if let Self::Repeating(_) = self {
-            limits::check("a draw count", count, MAX_DRAWS)?;
             let pick =
                 |index: usize| listed.as_ref().map_or_else(|| nth(index), |all| all[index].clone());
             let mut total = 0;
             let draws = (0..if len == 0 { 0 } else { count }).map(|_| {
                 let drawn = pick(rng.usize(..len));
                 total += bytes(&drawn);
-                limits::check("a size of draws", total, MAX_DRAWN_BYTES).map(|()| drawn)
+                limits::check("a size of draws", total, MAX_GATHERED_BYTES).map(|()| drawn)
             });
             return draws.collect();
         }

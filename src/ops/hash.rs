@@ -1,6 +1,6 @@
 //! Hashes: fields and their values.
 
-use super::batch::{answer_each, bytes_of, count_each, in_batches};
+use super::batch::{answer_each, bytes_of, copy_values, count_each, in_batches};
 use super::draw::random_index;
 use super::number::{add_float, add_integer};
 use super::{Draw, Page, Scan};
@@ -69,8 +69,8 @@ impl<A: Reads> Hash<A> {
         fields: impl IntoIterator<Item: AsRef<[u8]>>,
     ) -> Result<Vec<Option<Bytes>>> {
         self.read(|map| {
-            let value = |field: &[u8]| map.get(field).map(Bytes::from);
-            answer_each(fields, |batch| map.prefetch(bytes_of(batch)), value)
+            let prefetch = |batch: &[_]| map.prefetch(bytes_of(batch));
+            copy_values(&answer_each(fields, prefetch, |field| map.get(field))?)
         })?
     }
 

@@ -1,5 +1,6 @@
 //! What can be done to all keys, or to many at once.
 
+use super::batch::copy_values;
 use super::{Expiry, Page, Scan, glob_matches};
 use crate::bytes::Bytes;
 use crate::error::Result;
@@ -63,10 +64,10 @@ impl<A: Reads> Keys<A> {
     ) -> Result<Vec<Option<Bytes>>> {
         self.access.read(|view| {
             let strings = keys.into_iter().map(|key| match &view.entry(key.as_ref())?.value {
-                Value::String(text) => Some(text.bytes().into()),
+                Value::String(text) => Some(text.bytes()),
                 _ => None,
             });
-            Ok(strings.collect())
+            copy_values(&strings.collect::<Vec<_>>())
         })
     }
 }
