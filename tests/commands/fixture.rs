@@ -1,39 +1,30 @@
-//! A database in a temporary directory, on a clock that stands still.
+//! Databases to test on, and commands written as lines.
 
-use std::ops::Deref;
-
-use tempfile::TempDir;
 use zsetdb::command::{error_text, split_line};
 use zsetdb::testing::FakeClock;
-use zsetdb::{Db, Fsync, Reply};
+use zsetdb::{Builder, Clock, Db, Fsync, Reply, Result, Tx};
 
 use crate::value::{Protocol, Value};
 
-pub struct Fixture {
-    db: Db,
-    pub clock: FakeClock,
-    dir: TempDir,
+/// Settings under which every run is the same.
+pub fn seeded(clock: impl Clock) -> Builder {
+    Db::builder().fsync(Fsync::Never).clock(clock).seed(7).stepped()
 }
 
-impl Fixture {
-    pub fn new() -> Self {
-        let (dir, clock) = (TempDir::new().unwrap(), FakeClock::default());
-        Self { db: open(&dir, &clock), clock, dir }
-    }
+pub fn new_db() -> Db {
+    seeded(FakeClock::default()).in_memory().unwrap()
+}
 
-    /// Closes the database, unless it is closed, and opens it again.
-    pub fn reopen(&mut self) {
-        self.db.close().unwrap();
-        self.db = open(&self.dir, &self.clock);
+pub trait Lines {
+    fn try_run(&self, line: &str) -> Result<Reply>;
+
+    #[track_caller]
+    fn run(&self, line: &str) -> Reply {
+        self.try_run(line).unwrap()
     }
 
     #[track_caller]
-    pub fn run(&self, line: &str) -> Reply {
-        self.execute(split_line(line.as_bytes()).unwrap()).unwrap()
-    }
-
-    #[track_caller]
-    pub fn integer(&self, line: &str) -> i64 {
+    fn integer(&self, line: &str) -> i64 {
         match self.run(line) {
             Reply::Integer(integer) => integer,
             other => panic!("`{line}` answered {other:?}"),
@@ -42,28 +33,68 @@ impl Fixture {
 
     /// The byte strings of the reply, in order.
     #[track_caller]
-    pub fn strings(&self, line: &str) -> Vec<String> {
-        strings(self.run(line))
+    fn strings(&self, line: &str) -> Vec<String> {
+        let reply = Value::new(Ok(self.run(line)), Protocol::Resp2);
+        reply.strings().iter().map(ToString::to_string).collect()
     }
 
     #[track_caller]
-    pub fn error(&self, line: &str) -> String {
-        error_text(&self.execute(split_line(line.as_bytes()).unwrap()).unwrap_err())
+    fn error(&self, line: &str) -> String {
+        error_text(&self.try_run(line).unwrap_err())
     }
 }
 
-impl Deref for Fixture {
-    type Target = Db;
-
-    fn deref(&self) -> &Db {
-        &self.db
+impl Lines for Db {
+    fn try_run(&self, line: &str) -> Result<Reply> {
+        self.execute(split_line(line.as_bytes())?)
     }
 }
 
-fn open(dir: &TempDir, clock: &FakeClock) -> Db {
-    Db::builder().fsync(Fsync::Never).clock(clock.clone()).seed(7).open(dir.path()).unwrap()
+impl Lines for Tx<'_> {
+    fn try_run(&self, line: &str) -> Result<Reply> {
+        self.execute(split_line(line.as_bytes())?)
+    }
 }
 
-pub fn strings(reply: Reply) -> Vec<String> {
-    Value::new(Ok(reply), Protocol::Resp2).strings().iter().map(ToString::to_string).collect()
+/// Something that holds numbered elements: the collection at the key `k`, or the keyspace.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Holder {
+    ZSet,
+    Set,
+    IntegerSet,
+    Hash,
+    Keyspace,
+}
+
+impl Holder {
+    pub const COLLECTIONS: [Self; 4] = [Self::ZSet, Self::Set, Self::IntegerSet, Self::Hash];
+
+    /// `value` is the score or the value, where there is one.
+    pub fn put(self, db: &Db, id: usize, value: u8) {
+        let name = self.name(id);
+        db.run(&match self {
+            Self::ZSet => format!("ZADD k {value} {name}"),
+            Self::Set | Self::IntegerSet => format!("SADD k {name}"),
+            Self::Hash => format!("HSET k {name} {value}"),
+            Self::Keyspace => format!("SET {name} {value}"),
+        });
+    }
+
+    pub fn remove(self, db: &Db, id: usize) {
+        let command = match self {
+            Self::ZSet => "ZREM k",
+            Self::Set | Self::IntegerSet => "SREM k",
+            Self::Hash => "HDEL k",
+            Self::Keyspace => "DEL",
+        };
+        db.run(&format!("{command} {}", self.name(id)));
+    }
+
+    pub fn id_of(name: &str) -> usize {
+        name.trim_start_matches('m').parse().unwrap()
+    }
+
+    fn name(self, id: usize) -> String {
+        if self == Self::IntegerSet { id.to_string() } else { format!("m{id}") }
+    }
 }

@@ -1,6 +1,14 @@
 //! Commands by name: their replies, and the promises that go with them.
 
+mod blocking;
+mod deadlines;
 mod differential;
+mod draws;
 mod fixture;
+mod limits;
+mod patterns;
+mod scans;
 mod scripts;
+mod table;
+mod transactions;
 mod value;

@@ -4,36 +4,44 @@
 //! JSON. Replies with no promised order are sorted.
 
 use serde_json::json;
+use tempfile::TempDir;
 use zsetdb::command::split_line;
+use zsetdb::testing::FakeClock;
 
-use crate::fixture::Fixture;
+use crate::fixture::seeded;
 use crate::value::{Protocol, Value};
 
 const SCRIPTS: [&str; 2] = [include_str!("cases/jobs.txt"), include_str!("cases/edges.txt")];
 
+#[derive(Clone, Copy, PartialEq)]
+enum AfterEach {
+    Nothing,
+    Reopen,
+    SnapshotAndReopen,
+}
+
 #[test]
 fn replies_are_those_of_redis() {
-    play(|_| {});
+    play(AfterEach::Nothing);
 }
 
 #[test]
 fn replies_survive_a_reopen_after_every_command() {
-    play(Fixture::reopen);
+    play(AfterEach::Reopen);
 }
 
 #[test]
 fn replies_survive_a_snapshot_and_a_reopen_after_every_command() {
-    play(|db| {
-        db.snapshot().unwrap();
-        db.reopen();
-    });
+    play(AfterEach::SnapshotAndReopen);
 }
 
-fn play(after_each_command: impl Fn(&mut Fixture)) {
+fn play(after_each: AfterEach) {
     for case in SCRIPTS.iter().flat_map(|script| script.split("## ").skip(1)) {
         let mut lines = case.lines().filter(|line| !line.is_empty());
         let title = lines.next().unwrap();
-        let mut db = Fixture::new();
+        let dir = TempDir::new().unwrap();
+        let open = || seeded(FakeClock::default()).open(&dir).unwrap();
+        let mut db = open();
         while let Some(command) = lines.next() {
             let args = split_line(command.strip_prefix("> ").unwrap().as_bytes()).unwrap();
             let expected = lines.next().unwrap().strip_prefix("= ").unwrap();
@@ -42,7 +50,13 @@ fn play(after_each_command: impl Fn(&mut Fixture)) {
             let name = String::from_utf8_lossy(&args[0]).to_lowercase();
             let reply = Value::new(db.execute(&args), Protocol::Resp2).in_fixed_order(&name);
             assert_eq!(to_json(&reply), expected, "{title}: {command}");
-            after_each_command(&mut db);
+            if after_each == AfterEach::SnapshotAndReopen {
+                db.snapshot().unwrap();
+            }
+            if after_each != AfterEach::Nothing {
+                db.close().unwrap();
+                db = open();
+            }
         }
     }
 }

@@ -3,8 +3,8 @@
 
 use std::collections::BTreeSet;
 
-use zsetdb::Bytes;
-use zsetdb::command::{Command, Effect};
+use zsetdb::command::{Command, Effect, parse_float};
+use zsetdb::{Bytes, Db};
 
 use super::peers::{Client, Peer};
 use crate::value::Value;
@@ -16,6 +16,8 @@ const DAY_MILLIS: i64 = 86_400_000;
 pub struct Pair {
     pub redis: Client,
     pub ours: Box<dyn Peer>,
+    /// The database behind `ours`.
+    pub db: Db,
     /// Says which run this is, in a failure.
     pub label: String,
 }
@@ -130,14 +132,14 @@ impl Pair {
     fn sums_agree(&mut self, args: &[Bytes], ours: &Value, theirs: &Value) -> bool {
         let float = |text: &Bytes| text.to_string().parse::<f64>().unwrap();
         let Value::Bulk(their_sum) = theirs else { return ours == theirs };
-        if float(their_sum).is_infinite() || args[3].ends_with(b"999") && args[3].contains(&b'e') {
+        if float(their_sum).is_infinite() {
             self.on_both(args!["HDEL", args[1], args[2]]);
             return matches!(ours, Value::Error(_));
         }
         let Value::Bulk(our_sum) = ours else { return false };
         let stored = self.ours.call(args!["HGET", args[1], args[2]]);
         self.on_both(args!["HSET", args[1], args[2], our_sum]);
-        let increment = zsetdb::command::parse_float(&args[3]).unwrap();
+        let increment = parse_float(&args[3]).unwrap_or(0.0);
         let tolerance = 1e-15 * (float(their_sum).abs() + increment.abs() + 1.0);
         stored == *ours && (float(our_sum) - float(their_sum)).abs() <= tolerance
     }

@@ -17,14 +17,14 @@ use generate::Generator;
 use peers::{Client, Library, Peer, Redis};
 use tempfile::TempDir;
 use zsetdb::command::{Command, Effect, FloatText};
-use zsetdb::{Bytes, Db, Fsync};
+use zsetdb::{Bytes, Db, ErrorKind, Fsync};
 
 use crate::value::{Protocol, Value};
 
 const PROTOCOLS: [Protocol; 2] = [Protocol::Resp2, Protocol::Resp3];
 
 fn seeds() -> Range<u64> {
-    let range = env::var("SEEDS").unwrap_or("0..2".into());
+    let range = env::var("SEEDS").unwrap_or("0..4".into());
     let (first, end) = range.split_once("..").expect("SEEDS is a range such as 10..20");
     first.parse().unwrap()..end.parse().unwrap()
 }
@@ -43,6 +43,7 @@ fn play(script: fn(&mut Pair, &mut Generator), connect: fn(&Db, Protocol) -> Box
         let mut pair = Pair {
             redis: Client::connect(redis.address, protocol),
             ours: connect(&db, protocol),
+            db: db.clone(),
             label: format!("seed {seed}, {protocol:?}"),
         };
         script(&mut pair, &mut Generator::new(seed));
@@ -65,10 +66,24 @@ fn random_commands(pair: &mut Pair, generator: &mut Generator) {
             let via = if generator.one_in(8) { Via::Transaction } else { Via::Call };
             pair.check(&generator.command(), via);
             if step % 200 == 0 {
+                run_and_roll_back(&pair.db, generator);
                 pair.check_contents();
             }
         }
+        // So that the reopen at the end reads both a snapshot and a log.
+        if universe == 1500 {
+            pair.db.snapshot().unwrap();
+        }
     }
+}
+
+/// Redis never sees these commands, so any trace of them shows as a difference.
+fn run_and_roll_back(db: &Db, generator: &mut Generator) {
+    let outcome = db.write(|tx| {
+        (0..60).for_each(|_| drop(tx.execute(generator.command())));
+        tx.execute(["RENAME", "no such key", "another"])
+    });
+    assert_eq!(outcome.unwrap_err().kind(), ErrorKind::NoSuchKey);
 }
 
 /// Grows each kind of collection member by member until it is past its packed form's limit, by

@@ -108,7 +108,7 @@ impl Redis {
         let dir = TempDir::new().unwrap();
         let process = Command::new(env::var_os("REDIS_SERVER").unwrap_or("redis-server".into()))
             .args(["--bind", "127.0.0.1", "--port", &address.port().to_string(), "--save", ""])
-            .arg("--dir")
+            .args(["--databases", "1", "--dir"])
             .arg(dir.path())
             .stdout(Stdio::null())
             .spawn()
