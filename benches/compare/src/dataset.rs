@@ -11,6 +11,8 @@ pub const SCORE_RANGE: u64 = 1 << 40;
 pub enum Members {
     /// 14 bytes, as `user:618033989`.
     Ids,
+    /// 14 bytes, as `redis-benchmark` spells `m:__rand_int__`.
+    Numbered,
     FourBytes,
     Uuids,
     /// 200 bytes that differ from the start.
@@ -67,6 +69,7 @@ impl Dataset {
         let noise = random(index, 1);
         match self.members {
             Members::Ids => format!("user:{id:09}").into(),
+            Members::Numbered => format!("m:{index:012}").into(),
             Members::FourBytes => (index as u32).wrapping_mul(0x9E37_79B1).to_be_bytes().into(),
             Members::Uuids => {
                 let hex = format!("{noise:016x}{:08x}{id:08x}", random(index, 2) as u32);

@@ -14,23 +14,23 @@ mod report;
 mod row;
 mod workload;
 
-use std::path::{Path, PathBuf};
+use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::Parser;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use bench::{Bench, Options};
+use groups::Group;
 use report::Results;
+use row::Row;
 
 #[derive(Parser)]
 #[command(name = "benches/run", about, after_help = groups::help())]
 struct Arguments {
     #[command(flatten)]
     options: Options,
-    /// Where the figures are saved, unless --only or --quick is given [default: benches/results.json]
-    #[arg(long, value_name = "FILE")]
-    results: Option<PathBuf>,
-    /// Run nothing; write the saved figures to docs/performance.md and docs/performance.svg
+    /// Run nothing; write the saved figures to docs/performance.md and its chart
     #[arg(long)]
     publish: bool,
     /// Take one reading in this fresh process
@@ -43,43 +43,50 @@ fn main() -> Result<()> {
     if let Some(probe) = &arguments.probe {
         return probe::answer(probe);
     }
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    let path = arguments.results.unwrap_or_else(|| root.join("benches/results.json"));
-    let results = Results::load(&path)?;
+    let mut results = Results::load()?;
     if arguments.publish {
-        report::update_page(&root.join("docs/performance.md"), &results)?;
-        return Ok(std::fs::write(root.join("docs/performance.svg"), report::chart(&results)?)?);
+        return results.save();
     }
-    run(&arguments.options, results, &path)
-}
+    // A thousand connections need more files than the usual soft limit, and children inherit this.
+    let files = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files })?;
 
-fn run(options: &Options, mut results: Results, path: &Path) -> Result<()> {
-    let is_partial = !options.only.is_empty();
-    let mut measured = Vec::new();
-    let mut faults = Vec::new();
-    for group in groups::select(&options.selectors)? {
-        let started = std::time::Instant::now();
-        let mut bench = Bench::new(group.name, options);
-        let runs_every_row = bench.wants_every_row();
-        (group.run)(&mut bench).with_context(|| format!("the group `{}` failed", group.name))?;
-        let (mut rows, group_faults) = bench.finish();
-        ensure!(!rows.is_empty() || is_partial, "no row of `{}` matches", group.name);
-        if is_partial && !options.quick {
-            results.lend_figures(group.name, &mut rows, &options.only);
-        }
-        println!("\n{} ({:.0?})\n{}", group.title, started.elapsed(), report::text_table(&rows));
-        if !is_partial && !options.quick && group_faults.is_empty() {
-            results.setting = machine::describe(&options.dir);
-            if runs_every_row {
-                results.forget(group.name);
+    let (mut measured, mut failed) = (Vec::new(), Vec::new());
+    for group in groups::select(&arguments.options.selectors)? {
+        match run(group, &arguments.options, &mut results) {
+            Ok(rows) => measured.extend(rows),
+            Err(error) => {
+                eprintln!("the group `{}` failed, and is not saved: {error:#}", group.name);
+                failed.push(group.name);
             }
-            results.merge(group.name, rows.clone());
-            results.save(path)?;
         }
-        measured.extend(rows);
-        faults.extend(group_faults);
     }
     println!("{}", report::summary(&measured));
-    ensure!(faults.is_empty(), "the products' answers differ:\n{}", faults.join("\n"));
+    ensure!(failed.is_empty(), "these groups failed: {}", failed.join(" "));
     Ok(())
+}
+
+/// Runs a group, prints its rows, and saves them if they are whole.
+fn run(group: &Group, options: &Options, results: &mut Results) -> Result<Vec<Row>> {
+    let started = Instant::now();
+    let mut bench = Bench::new(group.name, options);
+    let runs_every_row = bench.wants_every_row();
+    (group.run)(&mut bench)?;
+    let (mut rows, faults) = bench.finish();
+    let is_partial = !options.only.is_empty();
+    ensure!(!rows.is_empty() || is_partial, "no row matches");
+    if is_partial && !options.quick {
+        results.lend_figures(group.name, &mut rows, &options.only);
+    }
+    println!("\n{} ({:.0?})\n{}", group.title, started.elapsed(), report::text_table(&rows));
+    ensure!(faults.is_empty(), "the products' answers differ:\n{}", faults.join("\n"));
+    if !is_partial && !options.quick {
+        results.setting = machine::describe(&options.dir);
+        if runs_every_row {
+            results.forget(group.name);
+        }
+        results.merge(group.name, rows.clone());
+        results.save()?;
+    }
+    Ok(rows)
 }

@@ -63,6 +63,10 @@ impl Row {
         self.advantage_over(self.best_peer_figure()?)
     }
 
+    pub fn speed_ratio(&self) -> Option<f64> {
+        self.ratio().filter(|_| self.unit != Unit::Bytes)
+    }
+
     /// The advantage that `target` asks for, and the one measured.
     pub fn standing(&self, target: Target) -> (f64, Option<f64>) {
         let over = |figure: Option<f64>| self.advantage_over(figure?);

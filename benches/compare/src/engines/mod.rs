@@ -37,6 +37,7 @@ pub enum Product {
 
 impl Product {
     pub const DURABLE: &[Self] = &[Self::Zsetdb, Self::Redis, Self::Valkey, Self::Kevy];
+    pub const SERVERS: &[Self] = &[Self::Zsetdb, Self::Redis, Self::Valkey];
     pub const EMBEDDED: &[Self] = &[Self::Zsetdb, Self::Kevy];
     pub const WITH_YO: &[Self] = &[Self::Zsetdb, Self::Redis, Self::Valkey, Self::Kevy, Self::Yo];
 
@@ -186,12 +187,5 @@ pub trait Engine: Sync {
         let mut answers = Answers::kept();
         self.calls(&calls, &mut answers)?;
         Ok(answers.comparable(Agreement::Exact))
-    }
-
-    /// The untimed commands' answers.
-    fn ask(&self, lines: &[String]) -> Result<Answers> {
-        let mut answers = Answers::kept();
-        self.commands(&lines.iter().map(|line| command(line)).collect::<Vec<_>>(), &mut answers)?;
-        Ok(answers)
     }
 }

@@ -25,7 +25,8 @@ impl Load<'_> {
         self.send(server, least.max(estimate as usize))
     }
 
-    fn send(&self, server: &Server, requests: usize) -> Result<f64> {
+    /// The rate at which `requests` were answered. An error reply fails the run.
+    pub fn send(&self, server: &Server, requests: usize) -> Result<f64> {
         let mut benchmark =
             Command::new(program(Product::Redis)?.with_file_name("redis-benchmark"));
         benchmark.args(["--csv", "-h", "127.0.0.1"]);

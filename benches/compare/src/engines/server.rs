@@ -13,8 +13,10 @@ use zsetdb::Fsync;
 
 use super::{Call, Command, Engine, HASH_VALUE, KEY_LIFETIME, Load, Op, Product, command};
 use crate::answers::Answers;
+use crate::workload::time;
 
 pub struct Server {
+    product: Product,
     pub port: u16,
     dir: PathBuf,
     connection: Mutex<Connection>,
@@ -36,7 +38,7 @@ pub fn program(product: Product) -> Result<PathBuf> {
     let (variable, name) = match product {
         Product::Redis => ("REDIS_SERVER", "redis-server"),
         Product::Valkey => ("VALKEY_SERVER", "valkey-server"),
-        Product::Zsetdb => return Ok(std::env::current_exe()?),
+        Product::Zsetdb => return Ok(std::env::current_exe()?.with_file_name("zsetdb")),
         _ => bail!("{product} is not run as a server"),
     };
     Ok(std::env::var_os(variable).unwrap_or(name.into()).into())
@@ -70,7 +72,7 @@ impl Server {
                 && redis::cmd("PING").exec(&mut connection).is_ok()
             {
                 let (connection, process) = (connection.into(), process.into());
-                return Ok(Self { port, dir: dir.into(), connection, process });
+                return Ok(Self { product, port, dir: dir.into(), connection, process });
             }
             ensure!(process.0.try_wait()?.is_none(), "{product} ended as it started");
             ensure!(started.elapsed().as_secs() < 120, "{product} does not answer");
@@ -136,6 +138,9 @@ impl Engine for Server {
     }
 
     fn commands(&self, commands: &[Command], answers: &mut Answers) -> Result<Duration> {
+        if self.product == Product::Zsetdb {
+            return time(|| self.send(commands).map(|replies| answers.resp(&replies)));
+        }
         self.send::<()>(&[command("CONFIG RESETSTAT")])?;
         answers.resp(&self.send::<Value>(commands)?);
         self.engine_time()

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use zsetdb::{Db, End, Select};
 
-use super::{Call, Engine, HASH_VALUE, KEY_LIFETIME, Op};
+use super::{Call, Command, Engine, HASH_VALUE, KEY_LIFETIME, Op};
 use crate::answers::Answers;
 use crate::workload::time;
 
@@ -37,6 +37,12 @@ fn call(db: &Db, call: &Call, answers: &mut Answers) -> zsetdb::Result<()> {
 impl Engine for Db {
     fn calls(&self, calls: &[Call], answers: &mut Answers) -> Result<Duration> {
         time(|| calls.iter().try_for_each(|each| call(self, each, answers)))
+    }
+
+    fn commands(&self, commands: &[Command], answers: &mut Answers) -> Result<Duration> {
+        time(|| {
+            commands.iter().try_for_each(|each| self.execute(each).map(|it| answers.reply(&it)))
+        })
     }
 
     fn transaction(&self, increments: &[Call]) -> Result<Duration> {

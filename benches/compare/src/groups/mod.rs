@@ -1,10 +1,13 @@
 //! The groups of rows, in the order that they run and are reported.
 
 mod bulk;
+mod cli;
+mod commands;
 mod durability;
 mod latency;
 mod memory;
 mod recovery;
+mod server;
 mod soak;
 mod threads;
 mod typed;
@@ -97,6 +100,38 @@ pub const GROUPS: &[Group] = &[
         method: "The transaction runs on 200,000 members, as MULTI and EXEC on the servers. The \
                  other rows run on 1M members, 1,000 to a bulk call.",
         run: bulk::run,
+    },
+    Group {
+        name: "commands",
+        title: "Every command",
+        method: "Through `db.execute`. Small is 2,000 keys of 16 members, large one key of 100,000. \
+                 A range has up to ten members, and the second input of a union, intersection or \
+                 difference is half as large as the first. What a write changes is put back, \
+                 untimed. The target is 2x, or 1x where the best peer takes under 200 ns.",
+        run: commands::every_command,
+    },
+    Group {
+        name: "algebra",
+        title: "Unions and intersections",
+        method: "Of 1M and 0.5M members, which have 250,000 in common.",
+        run: commands::algebra,
+    },
+    Group {
+        name: "server",
+        title: "The server",
+        method: "Requests a second from `redis-benchmark -r 1000000 -c CONNECTIONS` on loopback, \
+                 against 1M members, under `everysec`; the `always` rows use 100,000 members. \
+                 Pipelined is `-c 16 -P 64`. Client and server share the machine, and without \
+                 a pipeline system calls set the pace: the rate of PING shows that floor.",
+        run: server::run,
+    },
+    Group {
+        name: "cli",
+        title: "The command line",
+        method: "Each program is timed from start to exit, under `always`. `zsetdb` opens and \
+                 closes the database each time, while the peers' figures are for `redis-cli` \
+                 (with `--pipe` for the script) and a server that is already running.",
+        run: cli::run,
     },
     Group {
         name: SOAK,

@@ -34,7 +34,7 @@ text{font:13px system-ui,-apple-system,'Segoe UI',Helvetica,Arial,sans-serif;fil
 @media(prefers-color-scheme:dark){text{fill:#9198a1}.title,.strong{fill:#f0f6fc}\
 .card{fill:#0d1117;stroke:#3d444d}.peer{fill:#4d5661}.ours{fill:#4493f8}}";
 
-pub fn chart(results: &Results) -> Result<String> {
+pub fn draw(results: &Results) -> Result<String> {
     let width = 2 * MARGIN + COLUMNS * PANEL_WIDTH - 16;
     let height = HEADER_HEIGHT + PANELS.len().div_ceil(COLUMNS) * PANEL_HEIGHT + 8;
     let (card_width, card_height) = (width - 1, height - 1);
@@ -48,7 +48,7 @@ pub fn chart(results: &Results) -> Result<String> {
 "#
     );
     for (at, (group, name, caption)) in PANELS.into_iter().enumerate() {
-        let row = results.row(group, name).with_context(|| format!("run `{group}` first"))?;
+        let Some(row) = results.row(group, name) else { continue };
         let x = MARGIN + at % COLUMNS * PANEL_WIDTH;
         let y = HEADER_HEIGHT + at / COLUMNS * PANEL_HEIGHT;
         writeln!(svg, r#"<g transform="translate({x} {y})">{}</g>"#, panel(row, caption)?)?;

@@ -1,19 +1,30 @@
 //! The saved figures, and the tables and the chart made from them.
 
 mod chart;
+mod page;
 mod table;
 
 use std::collections::BTreeMap;
-use std::io::ErrorKind;
-use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::engines::Product;
 use crate::row::Row;
-pub use chart::chart;
-pub use table::{summary, text_table, update_page};
+pub use table::{summary, text_table};
+
+const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+const SAVED: &str = "benches/results.json";
+const PAGE: &str = "docs/performance.md";
+const CHART: &str = "docs/performance.svg";
+
+fn read(path: &str) -> Result<String> {
+    std::fs::read_to_string(format!("{ROOT}/{path}")).with_context(|| format!("cannot read {path}"))
+}
+
+fn write(path: &str, text: String) -> Result<()> {
+    std::fs::write(format!("{ROOT}/{path}"), text).with_context(|| format!("cannot write {path}"))
+}
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Results {
@@ -23,20 +34,15 @@ pub struct Results {
 }
 
 impl Results {
-    pub fn load(path: &Path) -> Result<Self> {
-        let results = match std::fs::read(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Self::default()),
-            Err(error) => Err(anyhow::Error::from(error)),
-            Ok(json) => serde_json::from_slice(&json).map_err(Into::into),
-        };
-        results.with_context(|| format!("cannot read {}", path.display()))
+    pub fn load() -> Result<Self> {
+        serde_json::from_str(&read(SAVED)?).with_context(|| format!("cannot read {SAVED}"))
     }
 
-    /// Writes a line for each row.
-    pub fn save(&self, path: &Path) -> Result<()> {
-        let json = serde_json::to_string(self)?.replace(r#"{"name":"#, "\n{\"name\":");
-        std::fs::write(path, json + "\n")
-            .with_context(|| format!("cannot write {}", path.display()))
+    /// Writes the figures, a line for each row, and the page and the chart that show them.
+    pub fn save(&self) -> Result<()> {
+        write(SAVED, serde_json::to_string(self)?.replace(r#"{"name":"#, "\n{\"name\":") + "\n")?;
+        write(PAGE, page::update(&read(PAGE)?, self)?)?;
+        write(CHART, chart::draw(self)?)
     }
 
     fn rows(&self, group: &str) -> &[Row] {

@@ -1,18 +1,11 @@
 //! Rows as tables, for the terminal and for Markdown.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
-use anyhow::{Context, Result};
 use clap::ValueEnum;
 
-use super::Results;
 use crate::engines::Product;
-use crate::groups::GROUPS;
 use crate::row::{Row, Target, Unit};
-
-const START_MARK: &str = "<!-- figures -->";
-const END_MARK: &str = "<!-- end of figures -->";
 
 /// A figure to about three digits, with its unit.
 pub fn spell(figure: f64, unit: Unit) -> String {
@@ -99,7 +92,7 @@ pub fn text_table(rows: &[Row]) -> String {
     text + &notes(rows)
 }
 
-fn markdown_table(rows: &[Row]) -> String {
+pub fn markdown_table(rows: &[Row]) -> String {
     let mut lines = cells(rows);
     let rule = (0..lines[0].len()).map(|at| if at == 0 { "---" } else { "--:" }.to_owned());
     lines.insert(1, rule.collect());
@@ -107,39 +100,24 @@ fn markdown_table(rows: &[Row]) -> String {
     table.replace("| missed |", "| **missed** |") + &notes(rows)
 }
 
-pub fn summary(rows: &[Row]) -> String {
+/// How many of the rows that have targets meet them, as "3 of 4".
+pub fn targets_met(rows: &[Row]) -> Option<String> {
     let verdicts: Vec<bool> = rows.iter().filter_map(Row::is_met).collect();
     let met = verdicts.iter().filter(|&&is_met| is_met).count();
-    let mut text = format!("Targets are met on {met} of {} rows.", verdicts.len());
-    let logs: Vec<f64> = rows
-        .iter()
-        .filter(|row| row.unit != Unit::Bytes)
-        .filter_map(Row::ratio)
-        .map(f64::ln)
-        .collect();
-    if !logs.is_empty() {
-        let mean = spell_ratio((logs.iter().sum::<f64>() / logs.len() as f64).exp());
-        let count = logs.len();
-        text += &format!(
-            " The geometric mean of {count} speed ratios to the best durable peer is {mean}."
-        );
-    }
-    text
+    (!verdicts.is_empty()).then(|| format!("{met} of {}", verdicts.len()))
 }
 
-/// Replaces what stands between the page's two marks.
-pub fn update_page(page: &Path, results: &Results) -> Result<()> {
-    let all: Vec<Row> = GROUPS.iter().flat_map(|group| results.rows(group.name)).cloned().collect();
-    let mut figures = format!("{}\n\n{}\n", results.setting, summary(&all));
-    for group in GROUPS.iter().filter(|group| !results.rows(group.name).is_empty()) {
-        let (rows, name) = (results.rows(group.name), group.name);
-        figures += &format!("\n### {}\n\n{} `benches/run {name}`\n\n", group.title, group.method);
-        figures += &format!("{}\n{}\n", markdown_table(rows), summary(rows));
-    }
-    let old =
-        std::fs::read_to_string(page).with_context(|| format!("cannot read {}", page.display()))?;
-    let missing = || format!("{} needs the lines {START_MARK} and {END_MARK}", page.display());
-    let (before, rest) = old.split_once(START_MARK).with_context(missing)?;
-    let (_, after) = rest.split_once(END_MARK).with_context(missing)?;
-    Ok(std::fs::write(page, format!("{before}{START_MARK}\n\n{figures}\n{END_MARK}{after}"))?)
+pub fn geometric_mean(ratios: impl Iterator<Item = f64>) -> Option<f64> {
+    let logs: Vec<f64> = ratios.map(f64::ln).collect();
+    (!logs.is_empty()).then(|| (logs.iter().sum::<f64>() / logs.len() as f64).exp())
+}
+
+pub fn summary(rows: &[Row]) -> String {
+    let met = targets_met(rows).map(|met| format!("Targets are met on {met} rows."));
+    let ratios = rows.iter().filter_map(Row::speed_ratio);
+    let mean = geometric_mean(ratios.clone()).map(spell_ratio).map(|mean| {
+        let count = ratios.count();
+        format!("The geometric mean of {count} speed ratios to the best durable peer is {mean}.")
+    });
+    met.into_iter().chain(mean).collect::<Vec<_>>().join(" ")
 }

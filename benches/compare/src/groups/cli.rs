@@ -1,0 +1,128 @@
+//! The group `cli`: the `zsetdb` program, from its start to its exit.
+
+use std::fs::File;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use zsetdb::Fsync;
+
+use crate::bench::Bench;
+use crate::dataset::Dataset;
+use crate::engines::server::{Server, program};
+use crate::engines::{Engine, Product};
+use crate::row::{Row, Target, Unit};
+use crate::workload::{median, nanoseconds, time};
+
+pub fn run(bench: &mut Bench) -> Result<()> {
+    if bench.runs_zsetdb() {
+        commands(bench)?;
+        whole_database(bench)?;
+    }
+    Ok(())
+}
+
+/// `zsetdb VERB DIR REST...`
+fn zsetdb(verb: &str, dir: &Path, rest: &str) -> Result<Command> {
+    let mut command = Command::new(program(Product::Zsetdb)?);
+    command.arg(verb).arg(dir).args(rest.split_whitespace()).stdout(Stdio::null());
+    Ok(command)
+}
+
+fn redis_cli(server: &Server, arguments: &str) -> Result<Command> {
+    let mut command = Command::new(program(Product::Redis)?.with_file_name("redis-cli"));
+    command.args(["-p", &server.port.to_string()]).args(arguments.split(' ')).stdout(Stdio::null());
+    Ok(command)
+}
+
+/// The median time of `runs` runs, in nanoseconds.
+fn time_program(command: &mut Command, runs: usize) -> Result<f64> {
+    let mut run = || {
+        let output = command.output().with_context(|| format!("cannot start {command:?}"))?;
+        let errors = String::from_utf8_lossy(&output.stderr);
+        ensure!(output.status.success(), "{command:?} failed: {errors}");
+        Ok(())
+    };
+    Ok(median((0..runs).map(|_| time(&mut run).map(nanoseconds)).collect::<Result<_>>()?))
+}
+
+fn contents(dir: &Path, data: &Dataset) -> Result<Vec<String>> {
+    Product::Zsetdb.open(dir, Fsync::Never)?.contents(data)
+}
+
+/// One command, and a script, under `Always`.
+fn commands(bench: &mut Bench) -> Result<()> {
+    let row = |name, targets| Row::new(name, Unit::Nanoseconds, targets);
+    let singles = [
+        (row("exec, a write to a small database", &[]), "ZINCRBY small 1 ada"),
+        (row("exec, a read of a small database", &[]), "ZREVRANK small ada"),
+    ];
+    let script = row("shell, a line of a script of ZADD", &[Target::Peers(2.0)]);
+    let data = bench.scaled_data(Dataset::of(200_000));
+    let scratch = bench.fresh_dir()?;
+    let path = scratch.path().join("script");
+    let line =
+        |at| format!("ZADD board:0 {} {}\r\n", data.score(at), data.member(at).escape_ascii());
+    std::fs::write(&path, (0..data.len).map(line).collect::<String>())?;
+
+    for product in bench.products(Product::SERVERS) {
+        let dir = bench.fresh_dir()?;
+        let server = (product != Product::Zsetdb)
+            .then(|| Server::start(product, dir.path(), Fsync::Always))
+            .transpose()?;
+        for (row, line) in &singles {
+            let mut command = match &server {
+                Some(server) => redis_cli(server, line)?,
+                None => zsetdb("exec", dir.path(), line)?,
+            };
+            bench.record(row, product, time_program(&mut command, 21)?);
+        }
+        let mut command = match &server {
+            Some(server) => redis_cli(server, "--pipe")?,
+            None => zsetdb("shell", dir.path(), "")?,
+        };
+        let ns = time_program(command.stdin(File::open(&path)?), 1)?;
+        bench.record(&script, product, ns / data.len as f64);
+        let stored = server.map_or_else(|| contents(dir.path(), &data), |it| it.contents(&data))?;
+        bench.compare(&script.name, product, vec![stored]);
+    }
+    Ok(())
+}
+
+/// A million members go from Redis into a database, and from there into another Redis.
+fn whole_database(bench: &mut Bench) -> Result<()> {
+    let data = bench.scaled_data(Dataset::of(1_000_000));
+    let dirs = [bench.fresh_dir()?, bench.fresh_dir()?, bench.fresh_dir()?, bench.fresh_dir()?];
+    let start = |at: usize| Server::start(Product::Redis, dirs[at].path(), Fsync::EverySecond);
+    let (source, target, piped) = (start(0)?, start(1)?, start(2)?);
+    let [db, backup, copy, stream] =
+        ["db", "backup", "copy", "stream"].map(|name| dirs[3].path().join(name));
+    let url = |server: &Server| format!("redis://127.0.0.1:{}", server.port);
+    source.load(&data)?;
+    let mut record = |name: &str, command: &mut Command, baseline: Option<(&str, f64)>| {
+        let row = Row::new(format!("{name}, 1M members"), Unit::Nanoseconds, &[]);
+        let ns = time_program(command, 1)?;
+        bench.record(&row, Product::Zsetdb, ns);
+        baseline.inspect(|(name, figure)| bench.record_baseline(&row, name, *figure));
+        anyhow::Ok(())
+    };
+
+    let list = time_program(&mut redis_cli(&source, "ZRANGE board:0 0 -1 WITHSCORES")?, 1)?;
+    let listing = Some(("listing them with redis-cli", list));
+    record("import", &mut zsetdb("import", &db, &format!("--from {}", url(&source)))?, listing)?;
+    record("export", zsetdb("export", &db, "")?.stdout(File::create(&stream)?), listing)?;
+    let pipe = time_program(redis_cli(&piped, "--pipe")?.stdin(File::open(&stream)?), 1)?;
+    let mut export = zsetdb("export", &db, &format!("--to {}", url(&target)))?;
+    record("export to Redis", &mut export, Some(("piping the export in", pipe)))?;
+    record("snapshot", &mut zsetdb("snapshot", &db, "")?, None)?;
+    record("exec, a read", &mut zsetdb("exec", &db, "ZCARD board:0")?, None)?;
+    record("check", &mut zsetdb("check", &db, "")?, None)?;
+    record("backup", zsetdb("backup", &db, "")?.arg(&backup), None)?;
+    record("repair", zsetdb("repair", &db, "")?.arg(&copy), None)?;
+
+    let expected = source.contents(&data)?;
+    let copies = [target.contents(&data)?, piped.contents(&data)?];
+    let files = [contents(&backup, &data)?, contents(&copy, &data)?];
+    ensure!(copies.iter().chain(&files).all(|found| *found == expected), "a copy differs");
+    Ok(())
+}

@@ -1,0 +1,96 @@
+//! The group `server`: the same `redis-benchmark` command against each server.
+
+use anyhow::{Result, ensure};
+use zsetdb::Fsync;
+
+use crate::bench::Bench;
+use crate::dataset::{Dataset, Members};
+use crate::engines::server::Server;
+use crate::engines::{Engine, Load, Product, command};
+use crate::row::{Row, Target, Unit};
+use crate::workload::median;
+
+const ZADD: &str = "ZADD board:0 __rand_int__ m:__rand_int__";
+const ZINCRBY: &str = "ZINCRBY board:0 __rand_int__ m:__rand_int__";
+const ZREVRANK: &str = "ZREVRANK board:0 m:__rand_int__";
+const TOP_10: &str = "ZREVRANGE board:0 0 9 WITHSCORES";
+
+#[derive(Clone, Copy)]
+struct Traffic {
+    label: &'static str,
+    connections: usize,
+    pipeline: usize,
+    requests: usize,
+    /// The servers take turns, round after round, because the cost of a system call drifts.
+    rounds: usize,
+}
+
+const fn waiting(label: &'static str, connections: usize, requests: usize) -> Traffic {
+    Traffic { label, connections, pipeline: 1, requests, rounds: 3 }
+}
+
+const ONE: Traffic = waiting("1 connection", 1, 5000);
+const FIFTY: Traffic = waiting("50 connections", 50, 25_000);
+/// `redis-benchmark` takes most of a second to make this many connections.
+const THOUSAND: Traffic = Traffic { rounds: 1, ..waiting("1,000 connections", 1000, 80_000) };
+const PIPELINED: Traffic = Traffic { pipeline: 64, ..waiting("pipelined", 16, 102_400) };
+
+pub fn run(bench: &mut Bench) -> Result<()> {
+    let mut cases = Vec::new();
+    for (traffic, times) in [(PIPELINED, 3.0), (ONE, 1.0), (FIFTY, 1.0), (THOUSAND, 1.0)] {
+        cases.extend([ZADD, ZINCRBY, ZREVRANK].map(|line| (line, traffic, times)));
+    }
+    cases.insert(3, (TOP_10, PIPELINED, 2.0));
+    compare(bench, Dataset::of(1_000_000), (Fsync::EverySecond, ""), &cases)?;
+    let one = Traffic { requests: 1000, ..ONE };
+    let cases = [(ZINCRBY, PIPELINED, 2.0), (ZINCRBY, one, 1.0), (ZINCRBY, FIFTY, 1.0)];
+    compare(bench, Dataset::of(100_000), (Fsync::Always, ", always"), &cases)
+}
+
+fn compare(
+    bench: &mut Bench,
+    data: Dataset,
+    (fsync, suffix): (Fsync, &str),
+    cases: &[(&str, Traffic, f64)],
+) -> Result<()> {
+    let rows = cases.iter().map(|&(line, traffic, times)| {
+        let name = line.split(' ').next().unwrap_or_default();
+        let name = format!("{name}, {}{suffix}", traffic.label);
+        (line, traffic, Row::new(name, Unit::PerSecond, &[Target::Peers(times)]))
+    });
+    let rows: Vec<_> = rows.filter(|(.., row)| bench.wants(row)).collect();
+    if rows.is_empty() {
+        return Ok(());
+    }
+    let data = bench.scaled_data(Dataset { members: Members::Numbered, ..data });
+    let mut servers = Vec::new();
+    for product in bench.products(Product::SERVERS) {
+        let dir = bench.fresh_dir()?;
+        let server = Server::start(product, dir.path(), fsync)?;
+        server.load(&data)?;
+        bench.compare(&format!("contents{suffix}"), product, vec![server.contents(&data)?]);
+        servers.push((product, server, dir));
+    }
+    for (line, Traffic { connections, pipeline, requests, rounds, .. }, row) in rows {
+        let load = Load { command: line, random_range: data.len, connections, pipeline };
+        let requests = bench.scaled(requests);
+        let mut rates = vec![Vec::new(); servers.len()];
+        for _ in 0..rounds {
+            for ((_, server, _), rates) in servers.iter().zip(&mut rates) {
+                rates.push(load.send(server, requests)?);
+            }
+        }
+        for ((product, server, _), rates) in servers.iter().zip(rates) {
+            bench.record(&row, *product, median(rates));
+            if *product == Product::Redis && line == ZREVRANK && pipeline == 1 {
+                let floor = Load { command: "PING", ..load }.send(server, requests)?;
+                bench.record_baseline(&row, "PING on Redis", floor);
+            }
+        }
+    }
+    for (product, server, _) in &servers {
+        let (len,): (usize,) = server.send(&[command("ZCARD board:0")])?;
+        ensure!(len == data.len, "the requests to {product} missed the members that were loaded");
+    }
+    Ok(())
+}
