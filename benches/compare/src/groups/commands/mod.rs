@@ -21,8 +21,10 @@ use cases::{CASES, Case, Sizes};
 const SMALL: Dataset = Dataset { keys: BATCH_CALLS, ..Dataset::of(16) };
 const LARGE: Dataset = Dataset::of(100_000);
 const CASE_TIME: Duration = Duration::from_millis(40);
-/// A prime, to step through members in no order and without repeats.
-const STRIDE: usize = 7919;
+/// Primes, to step through members in no order and without repeats. They differ, so that calls do
+/// not meet members in the order that they were allocated.
+const LOAD_STRIDE: usize = 7919;
+const CALL_STRIDE: usize = 611_953;
 
 /// How a collection is filled: the command with its key, and the arguments for each member.
 /// Those whose names end in 2 are half as large, and share half of their members with the first.
@@ -99,7 +101,7 @@ fn load(engine: &dyn Engine, data: &Dataset, fills: &[Fill]) -> Result<()> {
             if start.ends_with('2') { (data.len / 4 * 3, data.len / 2) } else { (0, data.len) };
         for batch in batches(len, BATCH_CALLS) {
             let add = |key| {
-                let ranks = batch.clone().map(|at| first + at * STRIDE % len);
+                let ranks = batch.clone().map(|at| first + at * LOAD_STRIDE % len);
                 let members = ranks.flat_map(|rank| fill_in(arguments, data, key, rank, 0));
                 command(&format!("{start}:{key}")).into_iter().chain(members).collect()
             };
@@ -111,8 +113,8 @@ fn load(engine: &dyn Engine, data: &Dataset, fills: &[Fill]) -> Result<()> {
 
 fn calls(line: &str, data: &Dataset, batch: Range<usize>) -> Vec<Command> {
     let call = |index| {
-        let rank = (index + index / BATCH_CALLS * usize::from(data.keys > 1)) * STRIDE % data.len;
-        fill_in(line, data, index % data.keys, rank, index)
+        let (round, key) = (index / data.keys, index % data.keys);
+        fill_in(line, data, key, (round + key) * CALL_STRIDE % data.len, index)
     };
     batch.map(call).collect()
 }
