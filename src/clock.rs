@@ -62,6 +62,11 @@ pub trait Clock: Send + Sync + 'static {
     /// The present moment. It may step backwards.
     fn now(&self) -> Timestamp;
 
+    /// How far the true time can be past [`now`](Self::now). A delay that must pass in full adds it.
+    fn lag(&self) -> Duration {
+        Duration::ZERO
+    }
+
     /// Asks to be woken the next time the clock is set. A clock that follows real time can
     /// ignore this, because sleepers also wake when enough real time has passed.
     fn wake_when_set(&self, _sleeper: &Waker) {}
@@ -74,5 +79,10 @@ pub struct SystemClock;
 impl Clock for SystemClock {
     fn now(&self) -> Timestamp {
         SystemTime::now().into()
+    }
+
+    /// It drops the fraction of a millisecond.
+    fn lag(&self) -> Duration {
+        Duration::from_millis(1)
     }
 }
