@@ -6,6 +6,7 @@ use std::thread::{self, Thread};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 
 use crate::clock::{Clock, Timestamp};
 
@@ -18,7 +19,7 @@ const CLOCK_CHECK: Duration = Duration::from_secs(1);
 #[must_use]
 pub struct Wait {
     limit: Limit,
-    cancel: Option<Cancel>,
+    cancels: SmallVec<[Cancel; 2]>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -31,27 +32,28 @@ enum Limit {
 impl Wait {
     /// No time limit.
     pub fn forever() -> Self {
-        Self { limit: Limit::None, cancel: None }
+        Self { limit: Limit::None, cancels: SmallVec::new() }
     }
 
     /// Gives up this long after the call begins.
     pub fn at_most(timeout: Duration) -> Self {
-        Self { limit: Limit::After(timeout), cancel: None }
+        Self { limit: Limit::After(timeout), cancels: SmallVec::new() }
     }
 
     /// Gives up at this time.
     pub fn until(deadline: Timestamp) -> Self {
-        Self { limit: Limit::At(deadline), cancel: None }
+        Self { limit: Limit::At(deadline), cancels: SmallVec::new() }
     }
 
-    /// Also gives up once `cancel` is cancelled.
-    pub fn unless(self, cancel: &Cancel) -> Self {
-        Self { cancel: Some(cancel.clone()), ..self }
+    /// Also gives up once `cancel` is cancelled. Of several, any one ends the wait.
+    pub fn unless(mut self, cancel: &Cancel) -> Self {
+        self.cancels.push(cancel.clone());
+        self
     }
 
     /// Whether the wait has been cancelled.
     pub fn is_cancelled(&self) -> bool {
-        self.cancel.as_ref().is_some_and(Cancel::is_cancelled)
+        self.cancels.iter().any(Cancel::is_cancelled)
     }
 
     /// When a call that begins now gives up.
@@ -124,7 +126,7 @@ pub(super) struct Sleeper<'a> {
 
 impl<'a> Sleeper<'a> {
     pub fn new(wait: Wait, deadline: Option<Timestamp>, clock: &'a dyn Clock) -> Self {
-        wait.cancel.iter().for_each(|cancel| cancel.0.lock().sleepers.push(thread::current()));
+        wait.cancels.iter().for_each(|cancel| cancel.0.lock().sleepers.push(thread::current()));
         Self { clock, deadline, wait, waker: Arc::new(Unpark(thread::current())).into() }
     }
 
@@ -155,7 +157,7 @@ impl<'a> Sleeper<'a> {
 
 impl Drop for Sleeper<'_> {
     fn drop(&mut self) {
-        if let Some(cancel) = &self.wait.cancel {
+        for cancel in &self.wait.cancels {
             cancel.0.lock().sleepers.retain(|thread| thread.id() != thread::current().id());
         }
     }
