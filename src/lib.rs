@@ -10,8 +10,10 @@ mod error;
 mod job_access;
 mod job_key;
 mod keyspace;
+mod limiter;
 pub mod limits;
 mod ops;
+mod queue;
 mod random;
 mod score;
 #[cfg(feature = "server")]
@@ -29,10 +31,12 @@ pub use db::{Attempt, Builder, Cancel, Db, Line, Stats, Ticket, Wait, Watch};
 pub use error::{Error, ErrorKind, Result};
 pub use job_access::{JobReads, JobWrites, Standalone};
 pub use keyspace::KeyType;
+pub use limiter::{AtCap, Decision, Denial, Limit, Quota, RateLimiter};
 pub use ops::{
     Aggregate, Cursor, Draw, End, Entry, Expiry, Hash, Key, Keys, Outcome, Page, Place, Scan,
     Scores, Select, Set, SetCombination, Sets, Str, Subscores, Tally, When, ZSet, ZSetCombination,
     ZSets,
 };
+pub use queue::{DeadJob, DelayQueue, Due, Job, JobCounts, JobState, Receipt, Retry};
 pub use storage::{AppendPath, CheckReport, Recovery, TornTail};
 pub use tx::{Fsync, Reads, Tx, View, Writes};

@@ -28,6 +28,12 @@ pub const MAX_GATHERED_BYTES: usize = 1 << 30;
 /// The most databases whose `read` or `write` closures one thread can be inside at once.
 pub const MAX_NESTED_DATABASES: usize = 16;
 
+/// The most jobs that one call can claim from a queue.
+pub const MAX_CLAIMED_JOBS: usize = 10_000;
+
+/// The most rate limits that one call can take together.
+pub const MAX_RATE_LIMITS: usize = 64;
+
 /// `what` names the quantity, as in "key length".
 #[inline]
 pub(crate) fn check(what: &'static str, actual: usize, limit: usize) -> Result<()> {
