@@ -1,0 +1,166 @@
+//! `info`, `check`, `repair`, `backup` and `snapshot`.
+
+use std::path::Path;
+
+use indicatif::{HumanBytes, HumanCount};
+use serde_json::json;
+use zsetdb::{CheckReport, Cursor, KeyType, Scan, View};
+
+use crate::args::Location;
+use crate::failure::{Exit, Failure, Result};
+use crate::open::close;
+use crate::output::{counted, print_line};
+use crate::progress::Progress;
+
+/// The keys of one type.
+#[derive(Clone, Copy, Default)]
+struct Census {
+    keys: u64,
+    elements: u64,
+}
+
+#[derive(Default)]
+struct Contents {
+    zsets: Census,
+    sets: Census,
+    hashes: Census,
+    strings: Census,
+    deadlines: u64,
+}
+
+impl Contents {
+    fn of(view: View<'_>) -> zsetdb::Result<Self> {
+        let (mut contents, mut next) = (Self::default(), Some(Cursor::START));
+        while let Some(cursor) = next {
+            let page = view.keys().scan(Scan::at(cursor).count(1000))?;
+            for (key, key_type) in page.items {
+                let (census, elements) = match key_type {
+                    KeyType::ZSet => (&mut contents.zsets, view.zset(&key).len()?),
+                    KeyType::Set => (&mut contents.sets, view.set(&key).len()?),
+                    KeyType::Hash => (&mut contents.hashes, view.hash(&key).len()?),
+                    KeyType::String => (&mut contents.strings, 0),
+                    _ => continue,
+                };
+                census.keys += 1;
+                census.elements += elements as u64;
+                contents.deadlines += u64::from(view.key(&key).deadline()?.is_some());
+            }
+            next = page.next;
+        }
+        Ok(contents)
+    }
+}
+
+pub fn info(at: &Location, as_json: bool) -> Result<()> {
+    let db = at.open_existing()?;
+    let (stats, recovery) = (db.stats()?, db.recovery());
+    let Contents { zsets, sets, hashes, strings, deadlines } = db.read(Contents::of)?;
+    let keys = zsets.keys + sets.keys + hashes.keys + strings.keys;
+    close(&db)?;
+    if as_json {
+        return print_line(json!({
+            "keys": keys,
+            "keys_with_deadline": deadlines,
+            "sorted_sets": { "keys": zsets.keys, "members": zsets.elements },
+            "sets": { "keys": sets.keys, "members": sets.elements },
+            "hashes": { "keys": hashes.keys, "fields": hashes.elements },
+            "strings": { "keys": strings.keys },
+            "memory_bytes": stats.memory_bytes,
+            "snapshot_bytes": stats.snapshot_bytes,
+            "log_bytes": stats.log_bytes,
+            "log_commits": recovery.log_commits,
+            "commits": stats.commits,
+            "open_millis": recovery.elapsed.as_millis() as u64,
+            "closed_cleanly": !recovery.crashed,
+        }));
+    }
+    let with =
+        |of: Census, noun| format!("{} ({})", HumanCount(of.keys), counted(of.elements, noun));
+    let log_commits = counted(recovery.log_commits, "commit");
+    let rows = [
+        ("keys", format!("{} ({} with a deadline)", HumanCount(keys), HumanCount(deadlines))),
+        ("  sorted sets", with(zsets, "member")),
+        ("  sets", with(sets, "member")),
+        ("  hashes", with(hashes, "field")),
+        ("  strings", HumanCount(strings.keys).to_string()),
+        ("memory", HumanBytes(stats.memory_bytes as u64).to_string()),
+        ("snapshot", HumanBytes(stats.snapshot_bytes).to_string()),
+        ("log", format!("{} ({log_commits})", HumanBytes(stats.log_bytes))),
+        ("commits ever", HumanCount(stats.commits).to_string()),
+        ("opened in", format!("{:.1?}", recovery.elapsed)),
+        ("last closed", if recovery.crashed { "by a crash" } else { "cleanly" }.to_owned()),
+    ];
+    print_line(rows.map(|(name, value)| format!("{name:15}{value}")).join("\n"))
+}
+
+pub fn check(at: &Location, as_json: bool) -> Result<()> {
+    let report = at.load("checking", |builder| builder.check(&at.dir))?;
+    if as_json {
+        print_line(json!({
+            "damage": report.damage.as_ref().map(ToString::to_string),
+            "good_commits": report.good_commits,
+            "lost_commits": report.lost_commits,
+            "torn_tail": report.torn_tail.as_ref().map(ToString::to_string),
+        }))?;
+    } else {
+        print_line(describe(&report))?;
+    }
+    let advice = match (report.damage, report.good_commits) {
+        (None, _) => return Ok(()),
+        (_, Some(_)) => {
+            format!("`zsetdb repair {} NEW_DIR` saves the good commits", at.dir.display())
+        }
+        (_, None) => "restore a backup".to_owned(),
+    };
+    Err(Failure::new(Exit::Damaged, format!("the database is damaged: {advice}")))
+}
+
+pub fn repair(at: &Location, new_dir: &Path) -> Result<()> {
+    let repaired = at.load("repairing", |builder| builder.repair(&at.dir, new_dir));
+    let report = repaired.map_err(|error| match error.kind() {
+        zsetdb::ErrorKind::Corrupt => {
+            Failure::new(Exit::Damaged, format!("{error}\nRestore a backup."))
+        }
+        _ => error.into(),
+    })?;
+    let (old, new) = (at.dir.display(), new_dir.display());
+    print_line(format!(
+        "{}\nwrote the good commits to {new}; {old} is unchanged",
+        describe(&report)
+    ))
+}
+
+fn describe(report: &CheckReport) -> String {
+    let count =
+        |count: Option<u64>, or: &str| count.map_or(or.into(), |n| HumanCount(n).to_string());
+    let mut text = format!(
+        "damage         {}\ngood commits   {}\nlost commits   {}",
+        report.damage.as_ref().map_or("none".into(), ToString::to_string),
+        count(report.good_commits, "none can be recovered"),
+        count(report.lost_commits, "unknown"),
+    );
+    if let Some(tail) = &report.torn_tail {
+        text += &format!("\ntorn tail      {tail} (left by a crash; opening drops it)");
+    }
+    text
+}
+
+pub fn backup(at: &Location, new_dir: &Path) -> Result<()> {
+    let db = at.open_existing()?;
+    let progress = Progress::spinner("copying");
+    db.backup(new_dir)?;
+    drop(progress);
+    let keys = counted(db.keys().len()? as u64, "key");
+    close(&db)?;
+    print_line(format!("copied {keys} to {}", new_dir.display()))
+}
+
+pub fn snapshot(at: &Location) -> Result<()> {
+    let db = at.open_existing()?;
+    let (log_bytes, progress) = (db.stats()?.log_bytes, Progress::spinner("writing a snapshot"));
+    db.snapshot()?;
+    drop(progress);
+    let (snapshot, log) = (HumanBytes(db.stats()?.snapshot_bytes), HumanBytes(log_bytes));
+    close(&db)?;
+    print_line(format!("wrote a snapshot of {snapshot}, which replaces {log} of log"))
+}

@@ -1,0 +1,256 @@
+//! The command line. Doc comments here are the text of `--help`.
+
+use std::ffi::OsString;
+use std::io::{IsTerminal, stdout};
+use std::net::{IpAddr, Ipv4Addr};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::{PathBufValueParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::failure::{Exit, Failure, Result};
+use crate::output::Format;
+use crate::password;
+
+const OVERVIEW: &str = "\
+Examples:
+  zsetdb exec game.db ZADD scores 120 ada
+  zsetdb exec game.db ZRANGE scores 0 -1 WITHSCORES
+  zsetdb shell game.db
+  zsetdb serve game.db --port 6380
+
+Exit codes:
+  0  success              3  no database there   6  disk or network failure
+  1  a command failed     4  database in use     7  copied, but keys were left out
+  2  wrong usage          5  database damaged";
+
+/// Redis's sorted sets and sets as a durable embedded database
+#[derive(Parser)]
+#[command(name = "zsetdb", version, after_help = OVERVIEW)]
+struct CommandLine {
+    #[command(subcommand)]
+    verb: Verb,
+}
+
+#[derive(Subcommand)]
+pub enum Verb {
+    /// Run one Redis command
+    #[command(after_help = "Examples:
+  zsetdb exec game.db ZADD scores 120 ada
+  zsetdb exec game.db --json ZRANGE scores -inf +inf BYSCORE WITHSCORES
+  zsetdb exec game.db HELP            (lists the commands)")]
+    Exec {
+        #[command(flatten)]
+        at: Location,
+        #[command(flatten)]
+        format: FormatFlags,
+        /// The command and its arguments, taken as they are: options go before it
+        #[arg(required = true, trailing_var_arg = true)]
+        command: Vec<OsString>,
+    },
+    /// Open a prompt, or run a script from standard input
+    #[command(
+        after_help = "A script has one command a line, quoted as for redis-cli. Blank lines \
+        and lines that\nstart with # are skipped. It stops at its first error.
+
+Examples:
+  zsetdb shell game.db
+  zsetdb shell game.db < seed.txt"
+    )]
+    Shell {
+        #[command(flatten)]
+        at: Location,
+        #[command(flatten)]
+        format: FormatFlags,
+    },
+    /// Serve Redis clients until SIGTERM or Ctrl-C
+    Serve(Serve),
+    /// Show a database's size and contents
+    Info {
+        #[command(flatten)]
+        at: Location,
+        /// Print a JSON object
+        #[arg(long)]
+        json: bool,
+    },
+    /// Look for damage, without changing any file
+    Check {
+        #[command(flatten)]
+        at: Location,
+        /// Print a JSON object
+        #[arg(long)]
+        json: bool,
+    },
+    /// Copy what is good in a damaged database to a new directory
+    Repair {
+        #[command(flatten)]
+        at: Location,
+        /// Where to write the repaired database: a missing or empty directory
+        #[arg(value_parser = directory())]
+        new_dir: PathBuf,
+    },
+    /// Copy a database to a new directory
+    Backup {
+        #[command(flatten)]
+        at: Location,
+        /// Where to write the copy: a missing or empty directory
+        #[arg(value_parser = directory())]
+        new_dir: PathBuf,
+    },
+    /// Replace the log with a snapshot, so that the database opens sooner
+    Snapshot {
+        #[command(flatten)]
+        at: Location,
+    },
+    /// Copy keys from a running Redis or Valkey
+    Import(Import),
+    /// Copy keys to Redis or Valkey, or write them for `redis-cli --pipe`
+    Export(Export),
+}
+
+#[derive(Args)]
+pub struct Location {
+    /// The database's directory
+    #[arg(value_parser = directory())]
+    pub dir: PathBuf,
+    /// Wait this long for another process to release the database
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, display_order = 100)]
+    pub lock_wait: Option<Duration>,
+}
+
+#[derive(Args)]
+#[group(multiple = false)]
+pub struct FormatFlags {
+    /// Print each reply as one line of JSON
+    #[arg(long)]
+    json: bool,
+    /// Print bare values, one a line (the default in a pipe)
+    #[arg(long)]
+    raw: bool,
+    /// Print numbered and quoted values (the default on a terminal)
+    #[arg(long)]
+    no_raw: bool,
+}
+
+#[derive(Args)]
+pub struct Serve {
+    #[command(flatten)]
+    pub at: Location,
+    /// The TCP port; 0 picks a free one [default: 6379]
+    #[arg(long, short, value_name = "N")]
+    pub port: Option<u16>,
+    /// An address to listen on; all but loopback need a password [default: 127.0.0.1]
+    #[arg(long, value_name = "ADDR", value_parser = ip_address)]
+    pub bind: Vec<IpAddr>,
+    /// Listen on a Unix socket, and on TCP only if --port or --bind is given too
+    #[cfg(unix)]
+    #[arg(long, value_name = "PATH")]
+    pub unix_socket: Option<PathBuf>,
+    /// When writes reach the disk
+    #[arg(long, value_name = "WHEN", default_value = "always", ignore_case = true)]
+    pub fsync: FsyncName,
+    /// Refuse commands that write
+    #[arg(long)]
+    pub read_only: bool,
+    /// A file with the password that clients must give [default: $ZSETDB_PASSWORD]
+    #[arg(long, value_name = "PATH")]
+    pub password_file: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum FsyncName {
+    Always,
+    Everysec,
+    No,
+}
+
+#[derive(Args)]
+#[command(after_help = "Examples:
+  zsetdb import game.db --from redis://localhost:6379
+  zsetdb import game.db --from redis://localhost:6379/2 --match 'scores:*'")]
+pub struct Import {
+    #[command(flatten)]
+    pub at: Location,
+    /// The server, or any node of a cluster: redis://[USER:PASSWORD@]HOST[:PORT][/DB]
+    #[arg(long, value_name = "URL")]
+    pub from: String,
+    /// Replace keys that the database has already, instead of leaving them out
+    #[arg(long)]
+    pub overwrite: bool,
+    #[command(flatten)]
+    pub transfer: Transfer,
+}
+
+#[derive(Args)]
+#[command(after_help = "Without --to, a stream of commands goes to standard output. It replaces \
+    keys of the same name.
+
+Examples:
+  zsetdb export game.db --to redis://localhost:6379
+  zsetdb export game.db | redis-cli --pipe")]
+pub struct Export {
+    #[command(flatten)]
+    pub at: Location,
+    /// The server, or any node of a cluster: redis://[USER:PASSWORD@]HOST[:PORT][/DB]
+    #[arg(long, value_name = "URL")]
+    pub to: Option<String>,
+    /// Replace keys that the server has already, instead of leaving them out
+    #[arg(long)]
+    pub overwrite: bool,
+    #[command(flatten)]
+    pub transfer: Transfer,
+}
+
+#[derive(Args)]
+pub struct Transfer {
+    /// Copy only the keys that match a glob pattern
+    #[arg(long = "match", alias = "pattern", value_name = "PATTERN", default_value = "*")]
+    pub pattern: OsString,
+    /// A file with the server's password [default: $REDISCLI_AUTH]
+    #[arg(long, value_name = "PATH")]
+    pub password_file: Option<PathBuf>,
+}
+
+pub fn parse() -> Result<Verb> {
+    let error = match CommandLine::try_parse() {
+        Ok(line) => return Ok(line.verb),
+        Err(help) if !help.use_stderr() => help.exit(),
+        Err(error) => error.render().to_string(),
+    };
+    // The error quotes arguments, and one of them may be a URL in the wrong place.
+    let args = std::env::args_os().map(|arg| arg.to_string_lossy().into_owned());
+    let error = args.fold(error, |error, arg| password::hide_url_secrets(&error, &arg));
+    Err(Failure::new(Exit::Usage, error.trim_start_matches("error: ").trim_end()))
+}
+
+impl FormatFlags {
+    pub fn chosen(&self) -> Format {
+        if self.json {
+            Format::Json
+        } else if self.no_raw || (!self.raw && stdout().is_terminal()) {
+            Format::Terminal
+        } else {
+            Format::Raw
+        }
+    }
+}
+
+fn directory() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|path| match path.to_string_lossy().contains("://") {
+        true => Err("a directory is needed here, not a URL"),
+        false => Ok(path),
+    })
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|number| Duration::try_from_secs_f64(number).ok());
+    duration.ok_or("a number of seconds is needed, such as 5 or 0.5")
+}
+
+fn ip_address(text: &str) -> Result<IpAddr, &'static str> {
+    if text.eq_ignore_ascii_case("localhost") {
+        return Ok(Ipv4Addr::LOCALHOST.into());
+    }
+    text.parse().or(Err("an IP address is needed, such as 127.0.0.1 or ::1; a port goes in --port"))
+}

@@ -1,0 +1,36 @@
+//! The `zsetdb` program. It does I/O only, on the library's public API.
+
+mod admin;
+mod args;
+mod failure;
+mod open;
+mod output;
+mod password;
+mod progress;
+mod serve;
+mod shell;
+mod transfer;
+
+use std::process::ExitCode;
+
+use args::Verb;
+use failure::Result;
+
+fn main() -> ExitCode {
+    args::parse().and_then(run).map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)
+}
+
+fn run(verb: Verb) -> Result<()> {
+    match verb {
+        Verb::Exec { at, format, command } => shell::exec(at, format.chosen(), command),
+        Verb::Shell { at, format } => shell::run(at, format.chosen()),
+        Verb::Serve(options) => serve::run(&options),
+        Verb::Info { at, json } => admin::info(&at, json),
+        Verb::Check { at, json } => admin::check(&at, json),
+        Verb::Repair { at, new_dir } => admin::repair(&at, &new_dir),
+        Verb::Backup { at, new_dir } => admin::backup(&at, &new_dir),
+        Verb::Snapshot { at } => admin::snapshot(&at),
+        Verb::Import(options) => transfer::import(&options),
+        Verb::Export(options) => transfer::export(&options),
+    }
+}

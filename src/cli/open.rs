@@ -1,0 +1,44 @@
+//! Opening a database, and telling the user what that found.
+
+use zsetdb::{Builder, Db};
+
+use crate::args::Location;
+use crate::failure::{Result, note};
+use crate::progress::Progress;
+
+impl Location {
+    pub fn open_existing(&self) -> Result<Db> {
+        self.open_with(|builder| builder.open_existing(&self.dir))
+    }
+
+    pub fn open_or_create(&self) -> Result<Db> {
+        self.open_with(|builder| builder.open(&self.dir))
+    }
+
+    /// Runs something that reads the database's files, under a progress bar.
+    pub fn load<T>(
+        &self,
+        doing: &'static str,
+        work: impl FnOnce(Builder) -> zsetdb::Result<T>,
+    ) -> zsetdb::Result<T> {
+        let _progress = Progress::spinner(doing);
+        work(Db::builder().lock_wait(self.lock_wait.unwrap_or_default()))
+    }
+
+    fn open_with(&self, open: impl FnOnce(Builder) -> zsetdb::Result<Db>) -> Result<Db> {
+        let db = self.load("opening", open)?;
+        if db.recovery().created {
+            note(&format!("created a new database in {}", self.dir.display()));
+        }
+        if let Some(tail) = &db.recovery().torn_tail {
+            note(&format!("warning: dropped a write that a crash left unfinished: {tail}"));
+        }
+        Ok(db)
+    }
+}
+
+/// Closing may write a snapshot, if the log has grown long.
+pub fn close(db: &Db) -> Result<()> {
+    let _progress = Progress::spinner("closing");
+    Ok(db.close()?)
+}

@@ -1,0 +1,105 @@
+//! `zsetdb serve`.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::Duration;
+
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::flag;
+use zsetdb::Fsync;
+use zsetdb::server::{Access, DEFAULT_ADDRESS, Server};
+
+use crate::args::{FsyncName, Serve};
+use crate::failure::{Exit, Failure, Result, note};
+use crate::{open, password};
+
+const PASSWORD_VARIABLE: &str = "ZSETDB_PASSWORD";
+const SIGNAL_POLL: Duration = Duration::from_millis(50);
+
+pub fn run(options: &Serve) -> Result<()> {
+    let (addresses, mut builder) = (tcp_addresses(options), Server::builder());
+    let exposed = addresses.iter().find(|address| !address.ip().to_canonical().is_loopback());
+    match (password::read(options.password_file.as_deref(), PASSWORD_VARIABLE)?, exposed) {
+        (Some(password), _) => builder = builder.password(password),
+        (None, None) => {}
+        (None, Some(address)) => {
+            let message = format!(
+                "other machines can reach {address}, so a password is needed: set \
+                 {PASSWORD_VARIABLE} or give --password-file"
+            );
+            return Err(Failure::new(Exit::Usage, message));
+        }
+    }
+    builder = addresses.into_iter().fold(builder, |builder, address| builder.tcp(address));
+    let mut socket_files = Vec::new();
+    #[cfg(unix)]
+    if let Some(path) = &options.unix_socket {
+        builder = builder.unix_socket(path);
+        socket_files.push(path.display().to_string());
+    }
+    let (db, access) = match options.read_only {
+        true => (options.at.open_existing()?, Access::ReadOnly),
+        false => (options.at.open_or_create()?, Access::default()),
+    };
+    let db = db.with_fsync(match options.fsync {
+        FsyncName::Always => Fsync::Always,
+        FsyncName::Everysec => Fsync::EverySecond,
+        FsyncName::No => Fsync::Never,
+    });
+
+    raise_open_file_limit();
+    let is_signalled = catch_signals()
+        .map_err(|cause| Failure::new(Exit::Io, format!("cannot catch signals: {cause}")))?;
+    let server = builder.access(access).serve(&db)?;
+    let places = server.addresses().iter().map(SocketAddr::to_string).chain(socket_files);
+    let places = places.collect::<Vec<_>>().join(" and ");
+    note(&format!("serving {} on {places}", options.at.dir.display()));
+
+    let stopper = server.stopper();
+    thread::spawn(move || {
+        while !is_signalled.load(Ordering::Relaxed) {
+            thread::sleep(SIGNAL_POLL);
+        }
+        stopper.stop();
+    });
+    server.wait()?;
+    open::close(&db)?;
+    note("closed cleanly");
+    Ok(())
+}
+
+fn tcp_addresses(options: &Serve) -> Vec<SocketAddr> {
+    #[cfg(unix)]
+    if options.unix_socket.is_some() && options.port.is_none() && options.bind.is_empty() {
+        return Vec::new();
+    }
+    let port = options.port.unwrap_or(DEFAULT_ADDRESS.port());
+    let ips = if options.bind.is_empty() { &[DEFAULT_ADDRESS.ip()] } else { &options.bind[..] };
+    ips.iter().map(|&ip| SocketAddr::new(ip, port)).collect()
+}
+
+/// The first signal sets the flag. A second ends the process, which loses nothing either.
+fn catch_signals() -> std::io::Result<Arc<AtomicBool>> {
+    let is_signalled = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        flag::register_conditional_default(signal, is_signalled.clone())?;
+        flag::register(signal, is_signalled.clone())?;
+    }
+    Ok(is_signalled)
+}
+
+/// The usual soft limit of 1,024 would cap the connections far below the server's own limit.
+fn raise_open_file_limit() {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+        const FOR_THE_DATABASE: u64 = 256;
+        let wanted = zsetdb::server::Limits::default().connections as u64 + FOR_THE_DATABASE;
+        let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+        let current = current.map(|now| now.max(wanted).min(maximum.unwrap_or(u64::MAX)));
+        let _ = setrlimit(Resource::Nofile, Rlimit { current, maximum });
+    }
+}

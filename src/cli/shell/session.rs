@@ -1,0 +1,194 @@
+//! Running commands, and holding their replies back until they are durable.
+
+use std::ops::ControlFlow;
+
+use zsetdb::command::{Command, Effect, error_text};
+use zsetdb::{Db, Fsync, Reply};
+
+use super::{Words, help};
+use crate::args::Location;
+use crate::failure::{Exit, Failure, Result};
+use crate::open;
+use crate::output::{self, Format, Value};
+
+pub(super) struct Session {
+    pub at: Location,
+    format: Format,
+    /// Missing until a command needs it. Its writes do not wait for the disk: `flush` does.
+    db: Option<Db>,
+    unprinted: Vec<u8>,
+    transaction: Option<Transaction>,
+}
+
+/// What has been given since MULTI.
+struct Transaction {
+    line: Option<u64>,
+    queued: Vec<(Words, Option<u64>)>,
+    effect: Effect,
+    /// One of its commands was refused, so EXEC must not run the others.
+    is_spoiled: bool,
+}
+
+impl Session {
+    pub fn new(at: Location, format: Format) -> Self {
+        Self { at, format, db: None, unprinted: Vec::new(), transaction: None }
+    }
+
+    /// The database. Only a write creates it.
+    pub fn db(&mut self, effect: Effect) -> Result<&Db> {
+        let db = match self.db.take() {
+            Some(db) => db,
+            None if effect == Effect::Write => self.at.open_or_create()?.with_fsync(Fsync::Never),
+            None => self.at.open_existing()?.with_fsync(Fsync::Never),
+        };
+        Ok(self.db.insert(db))
+    }
+
+    pub fn is_in_transaction(&self) -> bool {
+        self.transaction.is_some()
+    }
+
+    /// Keeps EXEC from running a transaction that lacks a command.
+    pub fn spoil_transaction(&mut self) {
+        self.transaction.iter_mut().for_each(|transaction| transaction.is_spoiled = true);
+    }
+
+    pub fn unprinted_bytes(&self) -> usize {
+        self.unprinted.len()
+    }
+
+    /// Runs a command, and breaks if it says to leave. A failure names the script's `line`.
+    pub fn run(&mut self, words: Words, line: Option<u64>) -> Result<ControlFlow<()>> {
+        let Some(name) = words.first() else { return Ok(ControlFlow::Continue(())) };
+        let reply = if let Some(command) = Command::find(name) {
+            self.run_from_table(command, words, line)
+        } else {
+            match (&name.to_ascii_lowercase()[..], &words[1..]) {
+                (b"quit" | b"exit", _) => return Ok(ControlFlow::Break(())),
+                (b"exec", []) => return self.commit(line).map(ControlFlow::Continue),
+                (b"multi", []) => self.begin(line),
+                (b"discard", []) => self.end_transaction("DISCARD").map(|_| Reply::OK.into()),
+                (b"help" | b"?", topic) => help::about(topic.first()).map(Value::Status),
+                (b"ping", []) => Ok(Reply::Status("PONG").into()),
+                (b"echo", [text]) => Ok(Value::Bulk(text.into())),
+                (b"select", [index]) if index == b"0" => Ok(Reply::OK.into()),
+                (name, _) => {
+                    self.spoil_transaction();
+                    Err(help::unknown_command(name, &words))
+                }
+            }
+        };
+        self.format.write(&mut self.unprinted, &reply.map_err(located(line))?);
+        Ok(ControlFlow::Continue(()))
+    }
+
+    /// Makes what has run durable, and then prints its replies.
+    pub fn flush(&mut self) -> Result<()> {
+        if self.unprinted.is_empty() {
+            return Ok(());
+        }
+        let synced = self.db.as_ref().map_or(Ok(()), Db::sync);
+        let printed = synced.map_err(Failure::from).and_then(|()| output::print(&self.unprinted));
+        self.unprinted.clear();
+        printed
+    }
+
+    /// Prints the last replies and closes the database, however the commands ended.
+    pub fn finish(mut self, outcome: Result<()>) -> Result<()> {
+        let (flushed, closed) = (self.flush(), self.db.as_ref().map_or(Ok(()), open::close));
+        match flushed {
+            Err(failure) if failure.exit != Exit::ClosedPipe => Err(failure),
+            _ => outcome.and(closed).and(flushed),
+        }?;
+        self.transaction.map_or(Ok(()), |transaction| {
+            let failure = refusal("MULTI has no EXEC, so the commands after it did not run");
+            Err(located(transaction.line)(failure))
+        })
+    }
+
+    fn run_from_table(
+        &mut self,
+        command: &Command,
+        words: Words,
+        line: Option<u64>,
+    ) -> Result<Value> {
+        let args: Vec<&[u8]> = words.iter().map(Vec::as_slice).collect();
+        if let Err(error) = Command::check(&args) {
+            self.spoil_transaction();
+            return Err(
+                command_failure(error).with_hint(&format!("Usage: {}", help::usage(command)))
+            );
+        }
+        if let Some(transaction) = &mut self.transaction {
+            if command.effect() == Effect::Write {
+                transaction.effect = Effect::Write;
+            }
+            transaction.queued.push((words, line));
+            return Ok(Reply::Status("QUEUED").into());
+        }
+        if self.db.is_none() && command.effect() == Effect::Write && !self.at.dir.exists() {
+            // A write that is going to fail should leave no new database behind.
+            command.run(&Db::in_memory()?, &args).map_err(command_failure)?;
+        }
+        let db = self.db(command.effect())?;
+        let reply = match command.effect() {
+            // No other process can add a member, so there is nothing to wait for.
+            Effect::Blocking => db.write(|tx| command.run_in(tx, &args)),
+            Effect::Read | Effect::Write => command.run(db, &args),
+        };
+        reply.map(Value::from).map_err(command_failure)
+    }
+
+    fn begin(&mut self, line: Option<u64>) -> Result<Value> {
+        if self.is_in_transaction() {
+            return Err(refusal("ERR MULTI calls can not be nested"));
+        }
+        let (queued, effect) = (Vec::new(), Effect::Read);
+        self.transaction = Some(Transaction { line, queued, effect, is_spoiled: false });
+        Ok(Reply::OK.into())
+    }
+
+    fn end_transaction(&mut self, by: &str) -> Result<Transaction> {
+        self.transaction.take().ok_or_else(|| refusal(&format!("ERR {by} without MULTI")))
+    }
+
+    /// As in Redis, the commands that succeed are committed even if others fail.
+    fn commit(&mut self, line: Option<u64>) -> Result<()> {
+        let transaction = self.end_transaction("EXEC").map_err(located(line))?;
+        if transaction.is_spoiled {
+            return Err(refusal("EXECABORT Transaction discarded because of previous errors."));
+        }
+        let mut first_failure = None;
+        let db = self.db(transaction.effect).map_err(located(line))?;
+        let values = db.write(|tx| {
+            let values = transaction.queued.iter().map(|(words, line)| match tx.execute(words) {
+                Ok(reply) => reply.into(),
+                Err(error) => {
+                    first_failure
+                        .get_or_insert_with(|| located(*line)(command_failure(error.clone())));
+                    Value::Error(error_text(&error))
+                }
+            });
+            Ok(Value::Array(values.collect()))
+        });
+        self.format
+            .write(&mut self.unprinted, &values.map_err(command_failure).map_err(located(line))?);
+        // At the prompt, the errors among the replies say it all.
+        first_failure.filter(|_| line.is_some()).map_or(Ok(()), |failure| {
+            Err(failure.with_hint("EXEC committed the commands that succeeded."))
+        })
+    }
+}
+
+pub(super) fn refusal(message: &str) -> Failure {
+    Failure::new(Exit::CommandFailed, message)
+}
+
+/// The error in Redis's words.
+pub(super) fn command_failure(error: zsetdb::Error) -> Failure {
+    Failure { message: error_text(&error), ..error.into() }
+}
+
+fn located(line: Option<u64>) -> impl Fn(Failure) -> Failure {
+    move |failure| line.into_iter().fold(failure, Failure::at_line)
+}
