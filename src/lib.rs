@@ -1,5 +1,6 @@
 //! Redis's sorted sets and sets as a durable embedded database.
 
+mod autocomplete;
 mod bytes;
 mod clock;
 mod collections;
@@ -11,6 +12,7 @@ mod job_access;
 mod job_key;
 mod keyspace;
 mod limiter;
+pub mod leaderboard;
 pub mod limits;
 mod ops;
 mod queue;
@@ -24,6 +26,7 @@ mod tx;
 #[cfg(feature = "testing")]
 pub mod testing;
 
+pub use autocomplete::Autocomplete;
 pub use bytes::{ByteStr, Bytes};
 pub use clock::{Clock, SystemClock, Timestamp};
 pub use command::Reply;
@@ -32,6 +35,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use job_access::{JobReads, JobWrites, Standalone};
 pub use keyspace::KeyType;
 pub use limiter::{AtCap, Decision, Denial, Limit, Quota, RateLimiter};
+pub use leaderboard::Leaderboard;
 pub use ops::{
     Aggregate, Cursor, Draw, End, Entry, Expiry, Hash, Key, Keys, Outcome, Page, Place, Scan,
     Scores, Select, Set, SetCombination, Sets, Str, Subscores, Tally, When, ZSet, ZSetCombination,

@@ -1,0 +1,100 @@
+//! Completing prefixes from a stored list of terms.
+
+use std::sync::Arc;
+
+use crate::{Bytes, Db, JobReads, JobWrites, Result, Select, Standalone, job_key};
+
+/// A list of terms that completes a prefix in O(log n + results).
+///
+/// Terms are any bytes, and are matched and ordered byte by byte. For UTF-8 that is the order of
+/// code points, with upper and lower case distinct.
+///
+/// ```
+/// # let db = zsetdb::Db::in_memory()?;
+/// let cities = zsetdb::Autocomplete::new(&db, "cities");
+/// cities.add_many(["berlin", "bern", "boston", "北京"])?;
+/// assert_eq!(cities.complete("ber", 10)?, ["berlin", "bern"]);
+/// assert_eq!(cities.complete("北", 10)?, ["北京"]);
+/// # Ok::<(), zsetdb::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Autocomplete<A = Standalone> {
+    terms: Arc<Terms>,
+    access: A,
+}
+
+#[derive(Debug)]
+struct Terms {
+    db: Db,
+    /// A sorted set whose scores are all zero.
+    key: Vec<u8>,
+}
+
+impl Autocomplete {
+    /// The list called `name`. It reads and stores nothing yet.
+    pub fn new(db: &Db, name: impl AsRef<[u8]>) -> Self {
+        let mut key = job_key::prefix("terms", name.as_ref());
+        key.extend_from_slice(b"all");
+        Self { terms: Arc::new(Terms { db: db.clone(), key }), access: Standalone }
+    }
+
+    /// The same list, with calls that are part of a caller's `&Tx` or read its `View`.
+    pub fn within<A: JobReads>(&self, access: A) -> Autocomplete<A> {
+        Autocomplete { terms: self.terms.clone(), access }
+    }
+}
+
+impl<A: JobReads> Autocomplete<A> {
+    /// The first `limit` terms that start with `prefix`, in order.
+    pub fn complete(&self, prefix: impl AsRef<[u8]>, limit: usize) -> Result<Vec<Bytes>> {
+        const USUAL_LIMIT: usize = 32;
+        let (Terms { db, key }, prefix) = (&*self.terms, prefix.as_ref());
+        self.access.read_on(db, |view| {
+            // Stopping at the first mismatch saves the search for the end of the run.
+            let onwards = view.zset(key).iter(Select::lex(prefix..).limit(limit))?;
+            let mut found = Vec::with_capacity(onwards.len().min(USUAL_LIMIT));
+            let terms = onwards.map(|entry| entry.member);
+            found.extend(terms.take_while(|term| term.starts_with(prefix)).map(Bytes::from));
+            Ok(found)
+        })
+    }
+
+    /// How many terms start with `prefix`, in O(log n). The empty prefix counts all.
+    pub fn count(&self, prefix: impl AsRef<[u8]>) -> Result<usize> {
+        let Terms { db, key } = &*self.terms;
+        self.access.read_on(db, |view| view.zset(key).count(Select::prefix(prefix)))
+    }
+
+    /// Whether exactly this term is in the list.
+    pub fn contains(&self, term: impl AsRef<[u8]>) -> Result<bool> {
+        let Terms { db, key } = &*self.terms;
+        self.access.read_on(db, |view| view.zset(key).contains(term))
+    }
+}
+
+impl<A: JobWrites> Autocomplete<A> {
+    /// Adds a term, and returns whether it is new.
+    pub fn add(&self, term: impl AsRef<[u8]>) -> Result<bool> {
+        let Terms { db, key } = &*self.terms;
+        self.access.write_on(db, |tx| tx.zset(key).insert(term, 0.0))
+    }
+
+    /// Adds terms in one commit, and returns how many are new.
+    pub fn add_many(&self, terms: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<usize> {
+        let Terms { db, key } = &*self.terms;
+        let pairs = terms.into_iter().map(|term| (term, 0.0));
+        self.access.write_on(db, |tx| tx.zset(key).insert_many(pairs))
+    }
+
+    /// Removes a term, and returns whether it was there.
+    pub fn remove(&self, term: impl AsRef<[u8]>) -> Result<bool> {
+        let Terms { db, key } = &*self.terms;
+        self.access.write_on(db, |tx| tx.zset(key).remove(term))
+    }
+
+    /// Removes every term.
+    pub fn clear(&self) -> Result<()> {
+        let Terms { db, key } = &*self.terms;
+        self.access.write_on(db, |tx| tx.key(key).delete().map(drop))
+    }
+}
