@@ -65,13 +65,14 @@ impl Tx<'_> {
     }
 }
 
+/// Allocates only for a long command.
 #[inline]
 fn with_slices<T>(args: impl IntoIterator<Item: AsRef<[u8]>>, run: impl FnOnce(Args) -> T) -> T {
-    // Filled in place: `collect` would copy the inline storage on return.
+    // `collect` would copy the inline storage, and `extend` is not inlined.
     let mut owners = SmallVec::<[_; 16]>::new();
-    owners.extend(args);
+    args.into_iter().for_each(|arg| owners.push(arg));
     let mut slices = SmallVec::<[_; 16]>::new();
-    slices.extend(owners.iter().map(AsRef::as_ref));
+    owners.iter().for_each(|arg| slices.push(arg.as_ref()));
     run(&slices)
 }
 

@@ -26,16 +26,23 @@ pub fn parse_float(text: &[u8]) -> Option<f64> {
 /// Reads the number in a score range, where Redis is laxer: it skips leading spaces, stops at a
 /// NUL, reads nothing as zero and lets a number overflow.
 pub(super) fn parse_bound(text: &[u8]) -> Option<f64> {
-    let text = &text[..text.iter().position(|&byte| byte == 0).unwrap_or(text.len())];
-    match text.iter().position(|&byte| !is_space(byte)) {
-        Some(start) => parse_saturating(&text[start..]),
-        None => text.is_empty().then_some(0.0),
-    }
+    parse_saturating(text).or_else(|| {
+        let text = &text[..text.iter().position(|&byte| byte == 0).unwrap_or(text.len())];
+        match text.iter().position(|&byte| !is_space(byte)) {
+            Some(start) => parse_saturating(&text[start..]),
+            None => text.is_empty().then_some(0.0),
+        }
+    })
 }
 
 /// Like [`parse_float`], but a number out of range becomes zero or infinite.
 #[inline]
 pub(super) fn parse_saturating(text: &[u8]) -> Option<f64> {
+    // Most scores are whole, and the cast rounds as parsing would.
+    parse_integer(text).map(|whole| whole as f64).or_else(|| parse_fractional(text))
+}
+
+fn parse_fractional(text: &[u8]) -> Option<f64> {
     match str::from_utf8(text).ok()?.parse::<f64>() {
         Ok(value) => (!value.is_nan()).then_some(value),
         Err(_) => parse_hexadecimal(text),

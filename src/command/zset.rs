@@ -1,11 +1,9 @@
 //! Commands on the members of one sorted set.
 
-use smallvec::SmallVec;
-
 use super::args::{self, Args, float, has_flag, is};
 use super::errors::{invalid, lower_case, reword, syntax};
 use super::{Reply, wrong_arity};
-use crate::{End, ErrorKind, Result, Tx, View, When};
+use crate::{End, ErrorKind, Outcome, Result, Tx, View, When};
 
 /// ZADD's options, of which any mix can be given before it is refused.
 #[derive(Default)]
@@ -64,13 +62,18 @@ fn add_with(mut flags: Flags, tx: &Tx, args: Args) -> Result<Reply> {
             Ok(zset.increment_if(when, member, float(by)?).map_err(nan)?.into())
         }
         (_, true) => Err(invalid("INCR option supports a single increment-element pair")),
+        ([[score, member]], false) => Ok(match zset.insert_if(when, member, float(score)?)? {
+            Outcome::Added => true,
+            Outcome::Changed => flags.ch,
+            Outcome::Unchanged => false,
+        }
+        .into()),
         (_, false) => {
-            let mut scores = SmallVec::<[f64; 8]>::with_capacity(pairs.len());
-            for [score, _] in pairs {
-                scores.push(float(score)?);
+            let mut scored = Vec::with_capacity(pairs.len());
+            for [score, member] in pairs {
+                scored.push((member, float(score)?));
             }
-            let members = pairs.iter().map(|[_, member]| member);
-            let tally = zset.insert_many_if(when, members.zip(scores.iter().copied()))?;
+            let tally = zset.insert_many_if(when, scored)?;
             Ok((tally.added + if flags.ch { tally.changed } else { 0 }).into())
         }
     }

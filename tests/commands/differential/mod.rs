@@ -50,7 +50,8 @@ fn play(script: fn(&mut Pair, &mut Generator), connect: fn(&Db, Protocol) -> Box
         pair.check_contents();
 
         db.close().unwrap();
-        pair.ours = library(&open(&dir, seed), protocol);
+        pair.db = open(&dir, seed);
+        pair.ours = connect(&pair.db, protocol);
         pair.check_contents();
     }
 }
@@ -163,6 +164,13 @@ fn the_generator_covers_every_command() {
 #[ignore = "needs Redis 8.8"]
 fn random_commands_get_the_replies_of_redis() {
     play(random_commands, library);
+}
+
+#[test]
+#[cfg(feature = "server")]
+#[ignore = "needs Redis 8.8"]
+fn random_commands_get_the_replies_of_redis_over_the_wire() {
+    play(random_commands, |db, protocol| Box::new(peers::Served::start(db, protocol)));
 }
 
 #[test]

@@ -7,6 +7,8 @@ use std::time::Duration;
 use std::{env, thread};
 
 use tempfile::TempDir;
+#[cfg(feature = "server")]
+use zsetdb::server::Server;
 use zsetdb::{Bytes, Db};
 
 use crate::value::{Protocol, Value};
@@ -92,6 +94,32 @@ impl Peer for Client {
             Value::Array(mut replies) => replies.remove(0),
             _aborted => queued,
         }
+    }
+}
+
+/// A zsetdb server and its one client.
+#[cfg(feature = "server")]
+pub struct Served {
+    client: Client,
+    _server: Server,
+}
+
+#[cfg(feature = "server")]
+impl Served {
+    pub fn start(db: &Db, protocol: Protocol) -> Self {
+        let server = Server::builder().tcp((Ipv4Addr::LOCALHOST, 0)).serve(db).unwrap();
+        Self { client: Client::connect(server.address().unwrap(), protocol), _server: server }
+    }
+}
+
+#[cfg(feature = "server")]
+impl Peer for Served {
+    fn call(&mut self, args: &[Bytes]) -> Value {
+        self.client.call(args)
+    }
+
+    fn call_in_transaction(&mut self, args: &[Bytes]) -> Value {
+        self.client.call_in_transaction(args)
     }
 }
 
