@@ -1,0 +1,152 @@
+//! Commits, restarts, threads and keys.
+
+use zsetdb::leaderboard::Scoring;
+use zsetdb::{Autocomplete, Clock, Error};
+
+use crate::*;
+
+#[test]
+fn boards_can_be_shared_between_threads() {
+    fn shareable<T: Clone + Send + Sync + 'static>() {}
+    shareable::<Leaderboard>();
+    #[cfg(feature = "calendar")]
+    shareable::<zsetdb::leaderboard::Calendar>();
+}
+
+#[test]
+fn scores_ties_fields_and_deadlines_survive_a_restart() -> Result<()> {
+    let (dir, clock) = (tempfile::tempdir().unwrap(), FakeClock::default());
+    let deadline = clock.now() + HOUR;
+    let reopen = || {
+        let db = Db::builder().clock(clock.clone()).open(&dir)?;
+        Ok((Leaderboard::new(&db, "game").period_until("event", deadline), db))
+    };
+    for player in ["mia", "zoe", "ada"] {
+        let (board, db) = reopen()?;
+        board.submit(player, 7)?;
+        board.increment_period_field("mia", "likes", 1)?;
+        if player == "zoe" {
+            db.snapshot()?;
+        }
+        db.close()?;
+    }
+    let (board, _) = reopen()?;
+    assert_eq!(standings(&board), "1 mia 7, 2 zoe 7, 3 ada 7");
+    assert_eq!(board.top(1)?[0].period_fields.integer("likes"), Some(3));
+    clock.advance(HOUR);
+    assert!(board.is_empty()?);
+    Ok(())
+}
+
+#[test]
+fn calls_in_a_transaction_see_each_other_and_roll_back_with_it() -> Result<()> {
+    let (db, _) = open();
+    let board = Leaderboard::new(&db, "game");
+    let rolled_back = db.write(|tx| {
+        board.within(tx).period("spring").submit("ada", 7)?;
+        board.within(tx).submit("ada", 7)?;
+        assert_eq!(board.within(tx).place("ada")?, Some(1));
+        Err::<(), _>(Error::new(ErrorKind::NoSuchKey, "changed my mind"))
+    });
+    assert_eq!(failure(rolled_back), ErrorKind::NoSuchKey);
+    assert!(all_keys(&db).is_empty());
+
+    db.write(|tx| board.within(tx).submit("bob", 1))?;
+    assert_eq!(db.read(|view| board.within(view).place("bob"))?, Some(1));
+    let elsewhere = open().0.write(|tx| board.within(tx).submit("ada", 7));
+    assert_eq!(failure(elsewhere), ErrorKind::InvalidArgument);
+    Ok(())
+}
+
+#[test]
+fn sixteen_threads_lose_no_point_or_like_and_never_exceed_a_cap() -> Result<()> {
+    let (db, _) = open();
+    std::thread::scope(|scope| {
+        for thread in 0..16 {
+            let totals = Leaderboard::new(&db, "totals").scoring(Scoring::Sum);
+            let capped = Leaderboard::new(&db, "capped").cap(3);
+            scope.spawn(move || {
+                for round in 0..200 {
+                    totals.submit("ada", 1).unwrap();
+                    totals.increment_period_field("ada", "likes", 1).unwrap();
+                    capped.submit(format!("p{thread}"), round * 16 + thread).unwrap();
+                    assert!(capped.len().unwrap() <= 3);
+                }
+            });
+        }
+    });
+    let row = Leaderboard::new(&db, "totals").row("ada")?.unwrap();
+    assert_eq!((row.score, row.period_fields.integer("likes")), (3200.0, Some(3200)));
+    assert_eq!(standings(&Leaderboard::new(&db, "capped")), "1 p15 3199, 2 p14 3198, 3 p13 3197");
+    Ok(())
+}
+
+#[test]
+fn racing_ties_rank_in_the_order_of_their_commits() -> Result<()> {
+    let (db, _) = open();
+    let board = Leaderboard::new(&db, "game");
+    let join = || {
+        db.write(|tx| {
+            let ticket = tx.string("tickets").increment(1)?;
+            board.within(tx).submit(ticket.to_string(), 7)
+        })
+    };
+    std::thread::scope(|scope| {
+        for _ in 0..16 {
+            scope.spawn(|| (0..50).try_for_each(|_| join().map(drop)).unwrap());
+        }
+    });
+    let rows = board.top(usize::MAX)?;
+    assert_eq!(rows.len(), 800);
+    assert!(rows.iter().all(|row| row.player == row.place.to_string()));
+    Ok(())
+}
+
+#[test]
+fn the_stored_keys_are_the_documented_ones() -> Result<()> {
+    let (db, _) = open();
+    let board = Leaderboard::new(&db, "game");
+    board.submit("ada", 7)?;
+    board.set_player_fields("ada", [("name", "Ada")])?;
+    board.period("s1").submit("ada", 7)?;
+    board.period("s1").increment_period_field("ada", "likes", 1)?;
+    let parts = [
+        "arrivals",
+        "period-field:2:s1:likes",
+        "period-fields:s1",
+        "periods",
+        "player-field:name",
+        "player-fields",
+        "scores:all",
+        "scores:s1",
+    ];
+    assert_eq!(all_keys(&db), parts.map(|part| format!("board:4:game:{part}")));
+    assert_eq!(db.zset("board:4:game:scores:s1").get("ada")?.unwrap().subscore, !2);
+    Ok(())
+}
+
+#[test]
+fn names_labels_fields_and_ids_with_any_separator_never_collide() -> Result<()> {
+    let words: [&[u8]; 9] =
+        [b"", b":", b"a", b"a:", b":a", b"1:a", b"all", b"a:scores:all", b"\0\xff"];
+    let pairs = || words.into_iter().flat_map(|a| words.map(|b| (a, b)));
+    let (db, _) = open();
+    for (name, label) in pairs() {
+        let board = Leaderboard::new(&db, name).scoring(Scoring::Sum).period(label);
+        Autocomplete::new(&db, name).add(label)?;
+        for (player, field) in pairs() {
+            board.submit(player, 1)?;
+            board.set_player_fields(player, [(field, name)])?;
+            assert_eq!(board.increment_period_field(player, field, 1)?, 1);
+        }
+    }
+    for (name, label) in pairs() {
+        let rows = Leaderboard::new(&db, name).period(label).top(usize::MAX)?;
+        assert_eq!((rows.len(), Autocomplete::new(&db, name).count("")?), (9, 9));
+        for row in rows {
+            assert_eq!((row.score, row.period_fields.iter().len()), (9.0, 9));
+            assert_eq!(row.player_fields.iter().filter(|(_, value)| *value == name).count(), 9);
+        }
+    }
+    Ok(())
+}
