@@ -1,0 +1,32 @@
+//! `RateLimiter`, one behaviour at a time, against naive models and under contention.
+
+mod cap;
+mod decisions;
+mod models;
+mod storage;
+
+use std::time::Duration;
+
+use zsetdb::testing::FakeClock;
+use zsetdb::{Db, Quota, RateLimiter};
+
+const MILLI: Duration = Duration::from_millis(1);
+const SECOND: Duration = Duration::from_secs(1);
+const MINUTE: Duration = Duration::from_secs(60);
+const DAY: Duration = Duration::from_secs(86_400);
+
+fn still_limiter() -> (RateLimiter, FakeClock, Db) {
+    let clock = FakeClock::default();
+    let db = Db::builder().clock(clock.clone()).stepped().in_memory().unwrap();
+    (RateLimiter::new(&db, "l"), clock, db)
+}
+
+/// `limit` a minute, by each algorithm.
+fn both(limit: u64) -> [Quota; 2] {
+    [Quota::sliding_window(limit, MINUTE), Quota::gcra(limit, MINUTE)]
+}
+
+/// How many requests are allowed before the first is denied.
+fn use_up(limiter: &RateLimiter, key: impl AsRef<[u8]>, quota: Quota) -> usize {
+    (0..100_000).take_while(|_| limiter.acquire(&key, quota).unwrap().allowed).count()
+}

@@ -1,0 +1,47 @@
+//! `DelayQueue`, one behaviour at a time and under contention.
+
+mod dead_letters;
+mod durability;
+mod leases;
+mod pushing;
+mod workers;
+
+use std::time::Duration;
+
+use zsetdb::testing::FakeClock;
+use zsetdb::{Db, DelayQueue, Due, ErrorKind, Job, JobCounts, Result};
+
+const MILLI: Duration = Duration::from_millis(1);
+const SECOND: Duration = Duration::from_secs(1);
+const LEASE: Duration = Duration::from_secs(30);
+
+fn still_queue() -> (DelayQueue, FakeClock, Db) {
+    let clock = FakeClock::default();
+    let db = Db::builder().clock(clock.clone()).stepped().in_memory().unwrap();
+    (DelayQueue::new(&db, "q"), clock, db)
+}
+
+/// Pushes jobs that are due now, each with its id as its payload.
+fn push_all(queue: &DelayQueue, ids: &[&str]) {
+    ids.iter().for_each(|id| assert!(queue.push_with_id(id, id, Due::NOW).unwrap()));
+}
+
+fn claim(queue: &DelayQueue) -> Job {
+    queue.claim(LEASE).unwrap().expect("a job is due")
+}
+
+/// Claims every job that is due, and returns their payloads.
+fn claim_all(queue: &DelayQueue) -> Vec<String> {
+    let jobs = std::iter::from_fn(|| queue.claim(LEASE).unwrap());
+    jobs.map(|job| job.payload.to_string()).collect()
+}
+
+/// Scheduled, ready, leased and dead.
+fn counts(queue: &DelayQueue) -> [usize; 4] {
+    let JobCounts { scheduled, ready, leased, dead } = queue.counts().unwrap();
+    [scheduled, ready, leased, dead]
+}
+
+fn kind<T>(result: Result<T>) -> Option<ErrorKind> {
+    result.err().map(|error| error.kind())
+}

@@ -1,0 +1,208 @@
+//! Blocking claims, shutting down, and many workers at once.
+
+use std::collections::HashSet;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Barrier, Mutex};
+use std::task::Waker;
+use std::thread::{self, JoinHandle};
+
+use zsetdb::testing::FakeClock;
+use zsetdb::{Cancel, Clock, Db, DelayQueue, Due, ErrorKind, Job, Result, Timestamp, Wait};
+
+use crate::{LEASE, MILLI, SECOND, claim, counts, kind, push_all, still_queue};
+
+const THREADS: usize = 16;
+
+/// A fake clock that says when a thread is about to sleep.
+struct Telltale(FakeClock, Sender<()>);
+
+impl Clock for Telltale {
+    fn now(&self) -> Timestamp {
+        self.0.now()
+    }
+
+    fn wake_when_set(&self, sleeper: &Waker) {
+        self.0.wake_when_set(sleeper);
+        let _ = self.1.send(());
+    }
+}
+
+struct Scene {
+    db: Db,
+    queue: DelayQueue,
+    clock: FakeClock,
+    sleeps: Receiver<()>,
+}
+
+impl Scene {
+    fn new() -> Self {
+        let (clock, (tell, sleeps)) = (FakeClock::default(), mpsc::channel());
+        let db = Db::builder().clock(Telltale(clock.clone(), tell)).stepped().in_memory().unwrap();
+        Self { queue: DelayQueue::new(&db, "q"), db, clock, sleeps }
+    }
+
+    /// Starts a blocking claim, and returns once it has found nothing.
+    fn sleeping_worker(&self, wait: Wait) -> JoinHandle<Result<Option<Job>>> {
+        self.sleeps.try_iter().for_each(drop);
+        let queue = self.queue.clone();
+        let worker = thread::spawn(move || queue.wait_claim(LEASE, wait));
+        self.sleeps.recv_timeout(LEASE).expect("the worker goes to sleep");
+        worker
+    }
+}
+
+#[test]
+fn a_blocking_claim_sleeps_until_the_next_job_is_due() -> Result<()> {
+    let scene = Scene::new();
+    let due = scene.clock.now() + SECOND;
+    scene.queue.push("a", due)?;
+    let worker = scene.sleeping_worker(Wait::forever());
+    scene.clock.set(due - MILLI);
+    scene.sleeps.recv_timeout(LEASE).expect("the worker goes back to sleep");
+    scene.clock.set(due);
+    assert_eq!(worker.join().unwrap()?.unwrap().leased_until, due + LEASE);
+    Ok(())
+}
+
+#[test]
+fn a_blocking_claim_wakes_when_a_lease_lapses() -> Result<()> {
+    let scene = Scene::new();
+    let (first, second) =
+        (scene.sleeping_worker(Wait::forever()), scene.sleeping_worker(Wait::forever()));
+    push_all(&scene.queue, &["a"]);
+    assert_eq!(first.join().unwrap()?.unwrap().attempt, 1);
+    scene.clock.advance(LEASE);
+    assert_eq!(second.join().unwrap()?.unwrap().attempt, 2);
+    Ok(())
+}
+
+#[test]
+fn a_blocking_claim_wakes_at_once_for_an_earlier_push_or_a_release() -> Result<()> {
+    let scene = Scene::new();
+    scene.queue.push("late", LEASE * 100)?;
+    let worker = scene.sleeping_worker(Wait::forever());
+    push_all(&scene.queue, &["early"]);
+    let job = worker.join().unwrap()?.unwrap();
+    assert_eq!(job.payload, "early");
+
+    let worker = scene.sleeping_worker(Wait::forever());
+    scene.queue.release(&job.receipt)?;
+    assert_eq!(worker.join().unwrap()?.unwrap().payload, "early");
+    Ok(())
+}
+
+#[test]
+fn a_blocking_claim_ends_on_timeout_cancellation_stop_and_close() -> Result<()> {
+    let (scene, cancel) = (Scene::new(), Cancel::new());
+    let worker = scene.sleeping_worker(SECOND.into());
+    scene.clock.advance(SECOND);
+    assert_eq!(worker.join().unwrap()?, None);
+
+    let worker = scene.sleeping_worker(Wait::forever().unless(&cancel));
+    cancel.cancel();
+    assert_eq!(worker.join().unwrap()?, None);
+
+    let worker = scene.sleeping_worker(Wait::forever().unless(&Cancel::new()));
+    scene.queue.stop_claiming();
+    assert_eq!(worker.join().unwrap()?, None);
+
+    let scene = Scene::new();
+    let worker = scene.sleeping_worker(Wait::forever());
+    scene.db.close()?;
+    assert_eq!(kind(worker.join().unwrap()), Some(ErrorKind::Closed));
+    Ok(())
+}
+
+#[test]
+fn once_claiming_is_stopped_only_claims_come_back_empty() -> Result<()> {
+    let (queue, _, db) = still_queue();
+    push_all(&queue, &["a", "b"]);
+    let (job, clone) = (claim(&queue), queue.clone());
+    queue.stop_claiming();
+    assert!(clone.is_claiming_stopped());
+    assert_eq!(clone.claim(LEASE)?, None);
+    assert_eq!(clone.wait_claim_many(5, LEASE, Wait::forever())?, []);
+    assert!(clone.ack(&job.receipt)? && clone.push_with_id("c", "c", Due::NOW)?);
+    assert_eq!(DelayQueue::new(&db, "q").wait_claim_many(5, LEASE, SECOND)?.len(), 2);
+    Ok(())
+}
+
+#[test]
+fn clean_shutdowns_under_load_deliver_every_job_once() -> Result<()> {
+    const JOBS: usize = 4000;
+    let (queue, clock, db) = still_queue();
+    (0..JOBS).try_for_each(|number| queue.push(number.to_string(), Due::NOW).map(drop))?;
+    let delivered = Mutex::new(HashSet::new());
+    for stop_at in (500..=JOBS).step_by(500) {
+        let queue = DelayQueue::new(&db, "q");
+        let work = || {
+            while let Some(job) = queue.wait_claim(LEASE, Wait::forever()).unwrap() {
+                let mut delivered = delivered.lock().unwrap();
+                let is_first = delivered.insert(job.payload.clone());
+                if !is_first || delivered.len() >= stop_at {
+                    queue.stop_claiming();
+                }
+                drop(delivered);
+                assert!(is_first && queue.ack(&job.receipt).unwrap());
+            }
+        };
+        thread::scope(|scope| (0..THREADS).for_each(|_| drop(scope.spawn(work))));
+        assert_eq!(queue.counts()?.leased, 0);
+        clock.advance(LEASE);
+    }
+    assert_eq!((delivered.lock().unwrap().len(), counts(&queue)), (JOBS, [0; 4]));
+    Ok(())
+}
+
+#[test]
+fn under_contention_no_job_is_held_twice_or_lost() -> Result<()> {
+    const JOBS_EACH: usize = 300;
+    let (queue, clock, db) = still_queue();
+    let queue = queue.max_attempts(u32::MAX).backoff(MILLI, SECOND);
+    let (held, acked) = (Mutex::new(HashSet::new()), Mutex::new(Vec::new()));
+    let start = Barrier::new(THREADS);
+    let work = |thread: usize, round: usize| -> Result<()> {
+        let mut rng = fastrand::Rng::with_seed((round * THREADS + thread) as u64);
+        let mut own = (thread * JOBS_EACH..).take(if round == 0 { JOBS_EACH } else { 0 });
+        start.wait();
+        loop {
+            let pushed = own.next().map(|number| queue.push(number.to_string(), Due::NOW));
+            let jobs = queue.claim_many(rng.usize(1..4), LEASE)?;
+            if pushed.transpose()?.is_none() && jobs.is_empty() {
+                return Ok(());
+            }
+            for job in jobs {
+                assert!(held.lock().unwrap().insert(job.id().clone()), "held twice");
+                thread::yield_now();
+                let fate = rng.u8(..8);
+                // An abandoned job stays held until the clock moves.
+                if fate > 0 {
+                    held.lock().unwrap().remove(job.id());
+                }
+                match fate {
+                    0 => {}
+                    1 => assert!(queue.release(&job.receipt)?),
+                    2 => assert_ne!(queue.retry(&job.receipt, "busy")?, zsetdb::Retry::Stale),
+                    _ => {
+                        assert!(queue.ack(&job.receipt)?);
+                        acked.lock().unwrap().push(job.payload.to_str()?.parse::<usize>().unwrap());
+                    }
+                }
+            }
+        }
+    };
+    for round in 0..20 {
+        thread::scope(|scope| {
+            for thread in 0..THREADS {
+                scope.spawn(move || work(thread, round).unwrap());
+            }
+        });
+        held.lock().unwrap().clear();
+        clock.advance(LEASE);
+    }
+    let mut acked = acked.into_inner().unwrap();
+    acked.sort_unstable();
+    assert!(acked.into_iter().eq(0..THREADS * JOBS_EACH));
+    assert!(db.keys().is_empty()?);
+    Ok(())
+}
