@@ -1,8 +1,11 @@
 //! The data that rows work on. Everything is a function of an index, so every product gets the
 //! same calls and the benchmark holds no copy of the data.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
+use crate::engines::jobs::{Job, Request};
 use crate::engines::{Call, Op};
 
 pub const SCORE_RANGE: u64 = 1 << 40;
@@ -121,5 +124,39 @@ impl Dataset {
             Scores::Rising => (self.len + index) as f64,
         };
         Call { score, ..self.any(Op::Increment, index) }
+    }
+
+    /// The `index`th request for a job. The first `len` of those that add something add it for
+    /// each member in turn.
+    pub fn request(&self, job: Job, index: usize) -> Request {
+        const FRIENDS: usize = 50;
+        const HOUR_MILLIS: usize = 3_600_000;
+        let text = |index| String::from_utf8_lossy(&self.member(index)).into_owned();
+        let draw = |stream, below: usize| random(index, stream) as usize % below;
+        let (anyone, points) = (draw(20 + job as u64, self.len), 1 + draw(5, 1_000_000));
+        // Each once, among those that no claim has reached.
+        let queued = self.len / 2 + index * 7919 % (self.len / 2);
+        let limited = index % (self.len / 100);
+        let (name, other, number) = match job {
+            Job::Submit if index < self.len => (index, 0, points),
+            Job::Submit | Job::Place | Job::Around | Job::Complete => (anyone, 0, points),
+            Job::SubmitDayAndWeek => (anyone / 40, 0, points),
+            Job::Befriend => (index / FRIENDS, self.len / 2 + anyone / 2, 0),
+            Job::Friends => (anyone / FRIENDS, 0, 0),
+            Job::Top10 | Job::Top10WithNames | Job::SetName | Job::AddTerm => (index, anyone, 0),
+            Job::Push | Job::ClaimAndAck => (index, anyone, index),
+            Job::Reschedule | Job::Cancel => (queued, 0, 2 * self.len + anyone),
+            Job::SlidingWindow | Job::Denied | Job::Gcra => (limited, 0, HOUR_MILLIS),
+            Job::TwoLimits => (self.len + limited, 2 * self.len + limited / 2, HOUR_MILLIS),
+        };
+        let mut request = Request { name: text(name), other: text(other), number: number as i64 };
+        if job == Job::Complete {
+            request.name.truncate("user:1234".len());
+        }
+        request
+    }
+
+    pub fn requests(&self, job: Job, indexes: Range<usize>) -> Vec<Request> {
+        indexes.map(|index| self.request(job, index)).collect()
     }
 }

@@ -9,12 +9,15 @@ use serde::{Deserialize, Serialize};
 use zsetdb::Fsync;
 
 use crate::dataset::Dataset;
+use crate::engines::jobs::{Job, Request};
 use crate::engines::{Engine, Op, Product};
 use crate::machine::{peak_heap_bytes, resident_heap_bytes};
-use crate::workload::{nanoseconds, time};
+use crate::workload::{BATCH_CALLS, batches, nanoseconds, time};
 
 /// Time for background threads and allocators to give memory back.
 const SETTLING_TIME: Duration = Duration::from_millis(300);
+/// Longer than it takes to charge a million keys.
+const LIMITER_WINDOW: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Task {
@@ -28,6 +31,8 @@ pub enum Task {
     Drain,
     /// Fills a sorted set, then snapshots it while incrementing at full speed.
     SnapshotUnderWrites,
+    /// Charges a limiter's key for each member, and waits until all have been idle for a while.
+    IdleLimiter,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -103,6 +108,15 @@ fn perform(task: Task, engine: &dyn Engine, data: &Dataset) -> Result<()> {
         Task::Drain => {
             engine.load(data)?;
             engine.run(total / 10 * 9, &|index| data.nth(Op::Remove, index)).map(drop)
+        }
+        Task::IdleLimiter => {
+            for batch in batches(total, BATCH_CALLS) {
+                let number = LIMITER_WINDOW.as_millis() as i64;
+                let brief = |index| Request { number, ..data.request(Job::AddTerm, index) };
+                engine.prepare_jobs(Job::SlidingWindow, &batch.map(brief).collect::<Vec<_>>())?;
+            }
+            std::thread::sleep(2 * LIMITER_WINDOW);
+            Ok(())
         }
         Task::SnapshotUnderWrites => {
             engine.load(data)?;

@@ -3,6 +3,7 @@
 //! Every durable product logs each write and syncs by the same policy. The peers' automatic log
 //! rewrites are off, which only helps them; zsetdb keeps its default snapshots.
 
+pub mod jobs;
 mod kevy;
 mod redis_benchmark;
 pub mod server;
@@ -14,12 +15,13 @@ use std::path::Path;
 use std::time::Duration;
 
 use ::zsetdb::Fsync;
-use anyhow::{Result, bail};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::answers::{Agreement, Answers};
 use crate::dataset::Dataset;
 use crate::workload::{BATCH_CALLS, batches, rates_on_threads};
+use jobs::{Job, Request};
 pub use redis_benchmark::Load;
 
 const HASH_VALUE: &[u8] = b"a value";
@@ -51,7 +53,7 @@ impl Product {
             Self::Redis | Self::Valkey => Box::new(server::Server::start(self, dir, fsync)?),
             Self::Kevy => Box::new(kevy::open(dir, fsync)?),
             Self::Yo => Box::new(yo::Yo::default()),
-            Self::Sqlite => bail!("SQLite takes part in the jobs only"),
+            Self::Sqlite => Box::new(jobs::sql::Sqlite::open(dir)?),
         })
     }
 }
@@ -125,6 +127,15 @@ pub trait Engine: Sync {
 
     fn commands(&self, _commands: &[Command], _answers: &mut Answers) -> Result<Duration> {
         Err(Unable("has no such command").into())
+    }
+
+    fn jobs(&self, _job: Job, _requests: &[Request], _answers: &mut Answers) -> Result<Duration> {
+        Err(Unable("is not run on the jobs").into())
+    }
+
+    /// Serves the requests, untimed, by the quickest way.
+    fn prepare_jobs(&self, job: Job, requests: &[Request]) -> Result<()> {
+        self.jobs(job, requests, &mut Answers::discarded()).map(drop)
     }
 
     /// Makes the increments as one commit.

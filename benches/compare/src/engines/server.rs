@@ -11,6 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use redis::{Connection, FromRedisValue, Value};
 use zsetdb::Fsync;
 
+use super::jobs::{Job, Request, lua};
 use super::{Call, Command, Engine, HASH_VALUE, KEY_LIFETIME, Load, Op, Product, command};
 use crate::answers::Answers;
 use crate::workload::time;
@@ -144,6 +145,10 @@ impl Engine for Server {
         self.send::<()>(&[command("CONFIG RESETSTAT")])?;
         answers.resp(&self.send::<Value>(commands)?);
         self.engine_time()
+    }
+
+    fn jobs(&self, job: Job, requests: &[Request], answers: &mut Answers) -> Result<Duration> {
+        lua::run(self, job, requests, answers)
     }
 
     fn transaction(&self, increments: &[Call]) -> Result<Duration> {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use zsetdb::{Db, End, Select};
 
+use super::jobs::{Job, Request, native};
 use super::{Call, Command, Engine, HASH_VALUE, KEY_LIFETIME, Op};
 use crate::answers::Answers;
 use crate::workload::time;
@@ -43,6 +44,10 @@ impl Engine for Db {
         time(|| {
             commands.iter().try_for_each(|each| self.execute(each).map(|it| answers.reply(&it)))
         })
+    }
+
+    fn jobs(&self, job: Job, requests: &[Request], answers: &mut Answers) -> Result<Duration> {
+        native::run(self, job, requests, answers)
     }
 
     fn transaction(&self, increments: &[Call]) -> Result<Duration> {

@@ -1,10 +1,10 @@
 //! The group `latency`: how long a write waits while a 10M-member set grows, is snapshotted, or
-//! goes away.
+//! goes away, and while a large union runs.
 
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use zsetdb::{Db, Fsync};
+use zsetdb::{Db, Fsync, Quota, RateLimiter};
 
 use crate::answers::Answers;
 use crate::bench::Bench;
@@ -19,26 +19,26 @@ const RUN_TIME: Duration = Duration::from_secs(2);
 const LOCK_LIMIT: &[Target] = &[Target::AtMost(1e6)];
 
 /// The rows of one run at a fixed rate.
-pub struct Rows([Row; 4]);
+struct Rows([Row; 4]);
 
 /// Each call's time from its intended start to its end, and the longest from its real start.
-pub struct Latencies {
+struct Latencies {
     sorted: Vec<Duration>,
     longest_call: Duration,
 }
 
 impl Rows {
-    pub fn new(label: &str, p999_targets: &[Target], call_targets: &[Target]) -> Self {
+    fn new(label: &str, p999_targets: &[Target], call_targets: &[Target]) -> Self {
         let row = |name, targets| Row::new(format!("{label}: {name}"), Unit::Nanoseconds, targets);
         let (p999, call) = (row("p99.9", p999_targets), row("longest call", call_targets));
         Self([row("p50", &[]), p999, row("worst", &[]), call])
     }
 
-    pub fn are_wanted(&self, bench: &Bench) -> bool {
+    fn are_wanted(&self, bench: &Bench) -> bool {
         bench.runs_zsetdb() && bench.wants_any(&self.0)
     }
 
-    pub fn record(&self, bench: &mut Bench, run: &Latencies, idle: &Latencies) {
+    fn record(&self, bench: &mut Bench, run: &Latencies, idle: &Latencies) {
         for ((row, figure), idle) in self.0.iter().zip(run.figures()).zip(idle.figures()) {
             bench.record(row, Product::Zsetdb, figure);
             bench.record_baseline(row, "idle", idle);
@@ -49,7 +49,7 @@ impl Rows {
 impl Latencies {
     /// Calls at the fixed rate for `duration`, and for as long as `meanwhile` takes on another
     /// thread. A stall counts against every call that should have started during it.
-    pub fn measure<T>(
+    fn measure<T>(
         duration: Duration,
         prepare: impl Fn(usize) -> T,
         call: impl Fn(T) -> Result<()>,
@@ -85,6 +85,34 @@ impl Latencies {
 }
 
 pub fn run(bench: &mut Bench) -> Result<()> {
+    beside_a_huge_set(bench)?;
+    limiter_beside_unions(bench)
+}
+
+fn limiter_beside_unions(bench: &mut Bench) -> Result<()> {
+    let rows = Rows::new("a limiter while a union is stored", &[], &[]);
+    if !rows.are_wanted(bench) {
+        return Ok(());
+    }
+    let (data, dir) = (bench.scaled_data(Dataset::of(1_000_000)), bench.fresh_dir()?);
+    let db = Db::builder().fsync(Fsync::EverySecond).open(dir.path())?;
+    let entries = |len| (0..len).map(|index| (data.member(index), data.score(index)));
+    db.zset("all").insert_many(entries(data.len))?;
+    db.zset("half").insert_many(entries(data.len / 2))?;
+    db.snapshot()?;
+    let (limiter, quota) = (RateLimiter::new(&db, "api"), Quota::gcra(100, RUN_TIME));
+    let paced = |meanwhile: &(dyn Fn() -> Result<()> + Sync)| {
+        let acquire = |key: Vec<u8>| Ok(limiter.acquire(key, quota).map(drop)?);
+        let key = |index| data.member(index % 10_000);
+        Latencies::measure(bench.scaled_time(RUN_TIME), key, acquire, meanwhile)
+    };
+    let idle = paced(&|| Ok(()))?;
+    let run = paced(&|| Ok(db.zsets(["all", "half"]).union().store("union").map(drop)?))?;
+    rows.record(bench, &run, &idle);
+    Ok(())
+}
+
+fn beside_a_huge_set(bench: &mut Bench) -> Result<()> {
     let rows = |label| Rows::new(label, &[Target::AtMost(200e3)], LOCK_LIMIT);
     let filling = Row::new("filling at full speed: longest call", Unit::Nanoseconds, LOCK_LIMIT);
     let all = ["growing", "in a snapshot", "deleting the set", "expiring the set"].map(rows);

@@ -4,6 +4,7 @@ mod bulk;
 mod cli;
 mod commands;
 mod durability;
+mod jobs;
 mod latency;
 mod memory;
 mod recovery;
@@ -63,11 +64,13 @@ pub const GROUPS: &[Group] = &[
     },
     Group {
         name: "latency",
-        title: "Latency beside a set of 10M members",
-        method: "Writes arrive at a fixed 100,000 a second and are timed from their intended start. \
+        title: "Latency at a fixed rate",
+        method: "Writes arrive at 100,000 a second beside a set of 10M members, and are timed from \
+                 their intended start. \
                  The longest call is timed from its real start: it bounds how long the lock was \
                  held, and includes what the scheduler took. The idle run is the same stream of \
-                 increments with nothing beside it.",
+                 calls with nothing beside it. The union is of 1M and 0.5M members, and as one \
+                 commit it holds the lock throughout.",
         run: latency::run,
     },
     Group {
@@ -115,6 +118,23 @@ pub const GROUPS: &[Group] = &[
         title: "Unions and intersections",
         method: "Of 1M and 0.5M members, which have 250,000 in common.",
         run: commands::algebra,
+    },
+    Group {
+        name: "jobs",
+        title: "Leaderboard, queue, limiter and autocomplete",
+        method: "On 200,000 players, jobs or terms, and 2,000 limiter keys. Redis and Valkey run \
+                 each job as a Lua script, even where one command would do. The scripts and the \
+                 SQL are in `benches/compare/src/engines/jobs`; they leave out the limiter's retry \
+                 times and the order of jobs due together. SQLite must count rows to find a place.",
+        run: jobs::beside_peers,
+    },
+    Group {
+        name: "job-costs",
+        title: "What the jobs cost",
+        method: "A submit may cost 1.3 times an increment. A queue a thousand times as long may \
+                 cost twice as much, for its cache misses. The heap is read three seconds after \
+                 the limiter's last window has ended.",
+        run: jobs::costs,
     },
     Group {
         name: "server",

@@ -1,19 +1,60 @@
 //! The group `threads`: many callers at once.
 
+use std::sync::{Condvar, Mutex};
 use std::time::Duration;
 
-use anyhow::Result;
-use zsetdb::Fsync;
+use anyhow::{Context, Result};
+use zsetdb::{Db, End, Fsync};
 
 use super::TWICE;
 use crate::bench::Bench;
 use crate::dataset::Dataset;
 use crate::engines::{Op, Product};
 use crate::row::{Row, Unit};
+use crate::workload::{nanoseconds, time};
 
 const RUN_TIME: Duration = Duration::from_millis(500);
 
 pub fn run(bench: &mut Bench) -> Result<()> {
+    shared_set(bench)?;
+    wake(bench)
+}
+
+/// Two threads pass one member back and forth, each blocked until it comes.
+fn wake(bench: &mut Bench) -> Result<()> {
+    let row = Row::new("waking a blocked pop", Unit::Nanoseconds, &[]);
+    if !(bench.wants(&row) && bench.runs_zsetdb()) {
+        return Ok(());
+    }
+    let (passes, dir) = (bench.scaled(20_000), bench.fresh_dir()?);
+    let pass_ns = |play: &(dyn Fn(usize) -> Result<()> + Sync)| {
+        let elapsed = time(|| {
+            std::thread::scope(|scope| {
+                let other = scope.spawn(|| (0..passes).try_for_each(|_| play(1)));
+                (0..passes).try_for_each(|_| play(0)).and(other.join().unwrap())
+            })
+        })?;
+        anyhow::Ok(nanoseconds(elapsed) / (2 * passes) as f64)
+    };
+    let db = Db::builder().fsync(Fsync::EverySecond).open(dir.path())?;
+    let sides = [db.zset("left"), db.zset("right")];
+    sides[0].insert("ball", 0.0)?;
+    let ours = pass_ns(&|side| {
+        let ball = sides[side].wait_pop(End::Min, Duration::from_secs(10))?;
+        Ok(sides[1 - side].insert(ball.context("no pop was woken")?.member, 0.0).map(drop)?)
+    })?;
+    let (holder, passed) = (Mutex::new(0), Condvar::new());
+    let floor = pass_ns(&|side| {
+        *passed.wait_while(holder.lock().unwrap(), |holder| *holder != side).unwrap() = 1 - side;
+        passed.notify_one();
+        Ok(())
+    })?;
+    bench.record(&row, Product::Zsetdb, ours);
+    bench.record_baseline(&row, "a condition variable", floor);
+    Ok(())
+}
+
+fn shared_set(bench: &mut Bench) -> Result<()> {
     let row = |name: String| Row::new(name, Unit::PerSecond, TWICE);
     let alike = [2, 8].map(|threads| {
         let rows = ["rank", "increment"].map(|work| row(format!("{work}, {threads} threads")));

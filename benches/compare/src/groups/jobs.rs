@@ -1,0 +1,198 @@
+//! The groups `jobs` and `job-costs`: leaderboard, queue, limiter and autocomplete.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use zsetdb::Fsync;
+
+use crate::answers::Answers;
+use crate::bench::Bench;
+use crate::dataset::Dataset;
+use crate::engines::jobs::Job;
+use crate::engines::{Call, Engine, Op, Product};
+use crate::probe::{self, Task};
+use crate::row::{Row, Target, Unit};
+use crate::workload::{BATCH_CALLS, Workload, batches, median, nanoseconds};
+
+const PRODUCTS: &[Product] = &[Product::Zsetdb, Product::Redis, Product::Valkey, Product::Sqlite];
+const TARGETS: &[Target] =
+    &[Target::Beat(Product::Redis, 5.0), Target::Beat(Product::Sqlite, 10.0)];
+const READ_TIME: Duration = Duration::from_millis(100);
+
+enum Step {
+    /// Untimed requests, one for each of the dataset's members.
+    Fill(Job),
+    /// A twentieth as many requests, the first of which has the index of so many twentieths.
+    Write(&'static str, Job, usize),
+    Read(&'static str, Job),
+}
+
+const STEPS: &[Step] = &[
+    Step::Fill(Job::Submit),
+    Step::Write("board: submit", Job::Submit, 20),
+    Step::Write("board: submit to a day and its week", Job::SubmitDayAndWeek, 0),
+    Step::Read("board: place", Job::Place),
+    Step::Read("board: top 10", Job::Top10),
+    Step::Read("board: 11 rows around a player", Job::Around),
+    Step::Fill(Job::Befriend),
+    Step::Read("board: 50 friends", Job::Friends),
+    Step::Fill(Job::SetName),
+    Step::Read("board: top 10 with names", Job::Top10WithNames),
+    Step::Fill(Job::Push),
+    Step::Write("queue: push", Job::Push, 20),
+    Step::Write("queue: claim and ack", Job::ClaimAndAck, 0),
+    Step::Write("queue: reschedule", Job::Reschedule, 0),
+    Step::Write("queue: cancel", Job::Cancel, 1),
+    Step::Write("limiter: sliding window", Job::SlidingWindow, 0),
+    Step::Read("limiter: sliding window, denied", Job::Denied),
+    Step::Write("limiter: GCRA", Job::Gcra, 0),
+    Step::Write("limiter: two GCRA limits", Job::TwoLimits, 0),
+    Step::Fill(Job::AddTerm),
+    Step::Write("autocomplete: add", Job::AddTerm, 20),
+    Step::Read("autocomplete: 10 terms", Job::Complete),
+];
+
+fn fill(engine: &dyn Engine, data: &Dataset, job: Job) -> Result<()> {
+    batches(data.len, 10 * BATCH_CALLS)
+        .try_for_each(|batch| engine.prepare_jobs(job, &data.requests(job, batch)))
+}
+
+/// Later steps build on earlier ones, so each runs whether or not its row is wanted.
+pub fn beside_peers(bench: &mut Bench) -> Result<()> {
+    let data = bench.scaled_data(Dataset::of(200_000));
+    let writes = data.len / 20;
+    for product in bench.products(PRODUCTS) {
+        let dir = bench.fresh_dir()?;
+        let engine = product.open(dir.path(), Fsync::EverySecond)?;
+        for step in STEPS {
+            let (name, job, first, workload) = match *step {
+                Step::Fill(job) => {
+                    fill(&*engine, &data, job)?;
+                    continue;
+                }
+                Step::Write(name, job, part) => {
+                    (name, job, part * writes, Workload::exactly(writes))
+                }
+                Step::Read(name, job) => (name, job, 0, Workload::at_most(usize::MAX, READ_TIME)),
+            };
+            let row = Row::new(name, Unit::Nanoseconds, TARGETS);
+            let run = |batch: Range<usize>, answers: &mut Answers| {
+                let requests = data.requests(job, first + batch.start..first + batch.end);
+                engine.jobs(job, &requests, answers)
+            };
+            workload
+                .measure(bench, &row, product, run)
+                .with_context(|| format!("{name}, {product}"))?;
+        }
+    }
+    Ok(())
+}
+
+pub fn costs(bench: &mut Bench) -> Result<()> {
+    if bench.runs_zsetdb() {
+        submit(bench, "1,000 players", 1000)?;
+        submit(bench, "1M players", 1_000_000)?;
+        long_queue(bench)?;
+        idle_limiter(bench)?;
+    }
+    Ok(())
+}
+
+/// The time of a call in the median batch, for each of two ways that take turns.
+fn by_turns(
+    bench: &Bench,
+    ways: [&dyn Fn(Range<usize>) -> Result<Duration>; 2],
+) -> Result<[f64; 2]> {
+    let mut times = [Vec::new(), Vec::new()];
+    for batch in batches(bench.scaled(200_000), 10 * BATCH_CALLS) {
+        for (way, times) in ways.iter().zip(&mut times) {
+            times.push(nanoseconds(way(batch.clone())?) / batch.len() as f64);
+        }
+    }
+    Ok(times.map(median))
+}
+
+/// Serves the requests with the given indexes, and says how long they took.
+fn serve(engine: &dyn Engine, data: &Dataset, job: Job, indexes: Range<usize>) -> Result<Duration> {
+    let run = |batch: Range<usize>| {
+        let requests = data.requests(job, indexes.start + batch.start..indexes.start + batch.end);
+        engine.jobs(job, &requests, &mut Answers::discarded())
+    };
+    batches(indexes.len(), BATCH_CALLS).map(run).sum()
+}
+
+fn submit(bench: &mut Bench, label: &str, players: usize) -> Result<()> {
+    let row =
+        Row::new(format!("submit, {label}"), Unit::Nanoseconds, &[Target::Baseline(1.0 / 1.3)]);
+    if !bench.wants(&row) {
+        return Ok(());
+    }
+    let (data, dir) = (bench.scaled_data(Dataset::of(players)), bench.fresh_dir()?);
+    let db = Product::Zsetdb.open(dir.path(), Fsync::EverySecond)?;
+    // The same players and points, for a plain sorted set.
+    let increment = |index| {
+        let request = data.request(Job::Submit, index);
+        let (member, score) = (request.name.into(), request.number as f64);
+        Call { member, score, ..data.nth(Op::Increment, 0) }
+    };
+    fill(&*db, &data, Job::Submit)?;
+    db.run(data.len, &increment)?;
+    let [submits, increments] = by_turns(
+        bench,
+        [
+            &|batch| serve(&*db, &data, Job::Submit, data.len + batch.start..data.len + batch.end),
+            &|batch| db.run(batch.len(), &|at| increment(data.len + batch.start + at)),
+        ],
+    )?;
+    bench.record(&row, Product::Zsetdb, submits);
+    bench.record_baseline(&row, "a bare increment", increments);
+    Ok(())
+}
+
+fn long_queue(bench: &mut Bench) -> Result<()> {
+    let row = Row::new(
+        "push, claim and ack, 10M jobs queued",
+        Unit::Nanoseconds,
+        &[Target::Baseline(0.5)],
+    );
+    if !bench.wants(&row) {
+        return Ok(());
+    }
+    let queue = |len| {
+        let (data, dir) = (bench.scaled_data(Dataset::of(len)), bench.fresh_dir()?);
+        let db = Product::Zsetdb.open(dir.path(), Fsync::EverySecond)?;
+        fill(&*db, &data, Job::Push)?;
+        // Leaves none running, which would slow both queues alike and hide the difference.
+        db.snapshot()?;
+        anyhow::Ok((db, data, dir))
+    };
+    let (long, short) = (queue(10_000_000)?, queue(10_000)?);
+    let cycle = |db: &dyn Engine, data: &Dataset, turn: Range<usize>| {
+        let run = |batch: Range<usize>| {
+            let first = data.len + turn.start;
+            let pushes = serve(db, data, Job::Push, first + batch.start..first + batch.end)?;
+            Ok(pushes + serve(db, data, Job::ClaimAndAck, batch)?)
+        };
+        batches(turn.len(), BATCH_CALLS).map(run).sum()
+    };
+    let [long, short] = by_turns(
+        bench,
+        [&|turn| cycle(&*long.0, &long.1, turn), &|turn| cycle(&*short.0, &short.1, turn)],
+    )?;
+    bench.record(&row, Product::Zsetdb, long);
+    bench.record_baseline(&row, "10,000 queued", short);
+    Ok(())
+}
+
+fn idle_limiter(bench: &mut Bench) -> Result<()> {
+    let row =
+        Row::new("heap after 1M limiter keys went idle", Unit::Bytes, &[Target::Baseline(10.0)]);
+    if bench.wants(&row) {
+        let (data, dir) = (bench.scaled_data(Dataset::of(1_000_000)), bench.fresh_dir()?);
+        let reading = probe::take(Task::IdleLimiter, Product::Zsetdb, data, dir.path())?;
+        bench.record(&row, Product::Zsetdb, reading.heap_bytes.max(1.0));
+        bench.record_baseline(&row, "the peak", reading.peak_heap_bytes);
+    }
+    Ok(())
+}
