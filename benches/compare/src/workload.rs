@@ -112,7 +112,7 @@ pub fn rates_on_threads(
     let (started, work) = (Instant::now(), &work);
     let turns: Result<Vec<usize>> = std::thread::scope(|scope| {
         let run = move |thread| {
-            let mut turns = (0..).take_while(|_| started.elapsed() < duration);
+            let mut turns = (0..).take_while(|&turn| turn == 0 || started.elapsed() < duration);
             turns.try_fold(0, |_, turn| work(thread, turn).map(|()| turn + 1))
         };
         let running: Vec<_> = (0..threads).map(|thread| scope.spawn(move || run(thread))).collect();

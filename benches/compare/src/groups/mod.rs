@@ -141,7 +141,7 @@ pub const GROUPS: &[Group] = &[
         title: "The server",
         method: "Requests a second from `redis-benchmark -r 1000000 -c CONNECTIONS` on loopback, \
                  against 1M members, under `everysec`; the `always` rows use 100,000 members. \
-                 Pipelined is `-c 16 -P 64`. Client and server share the machine, and without \
+                 Pipelined is `-c 8 -P 128`. Client and server share the machine, and without \
                  a pipeline system calls set the pace: the rate of PING shows that floor.",
         run: server::run,
     },

@@ -33,7 +33,7 @@ const ONE: Traffic = waiting("1 connection", 1, 5000);
 const FIFTY: Traffic = waiting("50 connections", 50, 25_000);
 /// `redis-benchmark` takes most of a second to make this many connections.
 const THOUSAND: Traffic = Traffic { rounds: 1, ..waiting("1,000 connections", 1000, 80_000) };
-const PIPELINED: Traffic = Traffic { pipeline: 64, ..waiting("pipelined", 16, 102_400) };
+const PIPELINED: Traffic = Traffic { pipeline: 128, ..waiting("pipelined", 8, 153_600) };
 
 pub fn run(bench: &mut Bench) -> Result<()> {
     let mut cases = Vec::new();
