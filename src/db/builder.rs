@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::Db;
 use super::close::Owner;
 use super::janitor::Janitor;
+use super::progress::{Metered, Report};
 use super::shared::{Disk, Shared, State};
 use super::snapshot::{Schedule, Snapshots};
 use crate::clock::Clock;
@@ -41,6 +42,7 @@ pub struct Builder {
     schedule: Schedule,
     fs: Arc<dyn Fs>,
     options: Options,
+    progress: Option<Report>,
 }
 
 impl Default for Builder {
@@ -51,6 +53,7 @@ impl Default for Builder {
             schedule: Schedule { log_bytes: 64 << 20, period: Duration::from_secs(3600) },
             fs: Arc::new(OsFs),
             options: Options::default(),
+            progress: None,
         }
     }
 }
@@ -99,11 +102,18 @@ impl Builder {
         Self { seed: Some(seed), ..self }
     }
 
+    /// Calls `report` after each MiB or so that opening, checking or repairing has loaded, with
+    /// about how many bytes of the directory's files that is so far.
+    pub fn on_progress(self, report: impl Fn(u64) + Send + Sync + 'static) -> Self {
+        Self { progress: Some(Arc::new(report)), ..self }
+    }
+
     /// Opens the database in `dir`, or creates it if `dir` is missing or empty.
     pub fn open(self, dir: impl AsRef<Path>) -> Result<Db> {
         let (path, (random, mut loader)) = (dir.as_ref().to_owned(), self.prepare()?);
+        let replay = &mut Metered::new(&mut loader, self.progress.as_ref());
         let (storage, appender, recovery) =
-            Storage::open(self.fs.clone(), &path, self.options.clone(), &random, &mut loader)?;
+            Storage::open(self.fs.clone(), &path, self.options.clone(), &random, replay)?;
         self.start(random, loader, Some((Disk { storage, path }, appender)), recovery)
     }
 
@@ -122,13 +132,16 @@ impl Builder {
     /// [`Db::check`] with these settings.
     pub fn check(self, dir: impl AsRef<Path>) -> Result<CheckReport> {
         let (_, mut loader) = self.prepare()?;
-        storage::check(self.fs, dir.as_ref(), &mut loader)
+        let replay = &mut Metered::new(&mut loader, self.progress.as_ref());
+        storage::check(self.fs, dir.as_ref(), self.options.lock_wait, replay)
     }
 
     /// [`Db::repair`] with these settings.
     pub fn repair(self, dir: impl AsRef<Path>, new_dir: impl AsRef<Path>) -> Result<CheckReport> {
         let (random, mut loader) = self.prepare()?;
-        storage::repair(self.fs, dir.as_ref(), new_dir.as_ref(), &random, &mut loader)
+        let replay = &mut Metered::new(&mut loader, self.progress.as_ref());
+        let lock_wait = self.options.lock_wait;
+        storage::repair(self.fs, dir.as_ref(), new_dir.as_ref(), lock_wait, &random, replay)
     }
 
     fn prepare(&self) -> Result<(Random, Loader)> {

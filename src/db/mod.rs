@@ -4,6 +4,7 @@ mod builder;
 mod close;
 mod janitor;
 mod line;
+mod progress;
 mod reentry;
 mod shared;
 mod snapshot;

@@ -52,8 +52,13 @@ impl fmt::Display for CheckReport {
 }
 
 /// Reads a whole database through `replay`, and changes nothing.
-pub(crate) fn check(fs: Arc<dyn Fs>, path: &Path, replay: &mut impl Replay) -> Result<CheckReport> {
-    examine(fs, path, replay, |_, _, _, _| Ok(()))
+pub(crate) fn check(
+    fs: Arc<dyn Fs>,
+    path: &Path,
+    lock_wait: Duration,
+    replay: &mut impl Replay,
+) -> Result<CheckReport> {
+    examine(fs, path, lock_wait, replay, |_, _, _, _| Ok(()))
 }
 
 /// Writes the longest good prefix of a database to `new_path`, which must be missing or empty.
@@ -61,10 +66,11 @@ pub(crate) fn repair(
     fs: Arc<dyn Fs>,
     path: &Path,
     new_path: &Path,
+    lock_wait: Duration,
     random: &Random,
     replay: &mut impl Replay,
 ) -> Result<CheckReport> {
-    examine(fs.clone(), path, replay, |dir, manifest, scan, report| {
+    examine(fs.clone(), path, lock_wait, replay, |dir, manifest, scan, report| {
         if report.good_commits.is_none() {
             return Err(Error::new(ErrorKind::Corrupt, report.to_string()));
         }
@@ -82,11 +88,12 @@ pub(crate) fn repair(
 fn examine(
     fs: Arc<dyn Fs>,
     path: &Path,
+    lock_wait: Duration,
     replay: &mut impl Replay,
     then: impl FnOnce(&Directory, &Manifest, &Scan<'_>, &CheckReport) -> Result<()>,
 ) -> Result<CheckReport> {
     let dir = Directory::existing(fs, path)?;
-    dir.lock(Access::Read, Duration::ZERO)?;
+    dir.lock(Access::Read, lock_wait)?;
     let names = dir.names()?;
     let (manifest, manifest_damage) = match Manifest::read(&dir, &names) {
         Ok(manifest) => (manifest.ok_or_else(|| dir.no_database())?, None),
