@@ -7,11 +7,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
+use clap::error::ErrorKind;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::failure::{Exit, Failure, Result};
 use crate::output::Format;
 use crate::password;
+
+const NO_VERB: ErrorKind = ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand;
 
 const OVERVIEW: &str = "\
 Examples:
@@ -39,13 +42,13 @@ pub enum Verb {
     #[command(after_help = "Examples:
   zsetdb exec game.db ZADD scores 120 ada
   zsetdb exec game.db --json ZRANGE scores -inf +inf BYSCORE WITHSCORES
-  zsetdb exec game.db HELP            (lists the commands)")]
+  zsetdb exec game.db HELP ZADD")]
     Exec {
         #[command(flatten)]
         at: Location,
         #[command(flatten)]
         format: FormatFlags,
-        /// The command and its arguments, taken as they are: options go before it
+        /// The command and its arguments; options go before it. HELP lists the commands
         #[arg(required = true, trailing_var_arg = true)]
         command: Vec<OsString>,
     },
@@ -215,7 +218,7 @@ pub struct Transfer {
 pub fn parse() -> Result<Verb> {
     let error = match CommandLine::try_parse() {
         Ok(line) => return Ok(line.verb),
-        Err(help) if !help.use_stderr() => help.exit(),
+        Err(help) if !help.use_stderr() || help.kind() == NO_VERB => help.exit(),
         Err(error) => error.render().to_string(),
     };
     // The error quotes arguments, and one of them may be a URL in the wrong place.

@@ -21,8 +21,12 @@ impl Location {
         doing: &'static str,
         work: impl FnOnce(Builder) -> zsetdb::Result<T>,
     ) -> zsetdb::Result<T> {
-        let _progress = Progress::spinner(doing);
-        work(Db::builder().lock_wait(self.lock_wait.unwrap_or_default()))
+        let files = self.dir.read_dir().into_iter().flatten().flatten();
+        let sizes = files.filter_map(|file| Some(file.metadata().ok()?.len()));
+        let progress = Progress::bytes(doing, sizes.sum());
+        let bar = progress.bar.clone();
+        let builder = Db::builder().on_progress(move |bytes| bar.set_position(bytes));
+        work(builder.lock_wait(self.lock_wait.unwrap_or_default()))
     }
 
     fn open_with(&self, open: impl FnOnce(Builder) -> zsetdb::Result<Db>) -> Result<Db> {

@@ -22,6 +22,11 @@ impl Progress {
         Self::start(doing, "{spinner} {prefix} {elapsed}", 0)
     }
 
+    /// For reading `total` bytes.
+    pub fn bytes(doing: &'static str, total: u64) -> Self {
+        Self::start(doing, "{spinner} {prefix} [{bar:25}] {bytes}/{total_bytes} {elapsed}", total)
+    }
+
     /// For work on `total` keys.
     pub fn keys(doing: &'static str, total: u64) -> Self {
         let template = "{spinner} {prefix} [{bar:25}] {human_pos}/{human_len} keys {elapsed} {msg}";

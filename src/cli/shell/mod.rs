@@ -9,15 +9,13 @@ mod session;
 use std::ffi::OsString;
 use std::io::{IsTerminal, stdin};
 
-use zsetdb::command::{Command, split_line};
+use zsetdb::command::Command;
 
 use crate::args::Location;
 use crate::failure::{Exit, Failure, Result};
 use crate::output::Format;
+use lines::Words;
 use session::Session;
-
-/// A command's name and arguments.
-type Words = Vec<Vec<u8>>;
 
 pub fn exec(at: Location, format: Format, command: Vec<OsString>) -> Result<()> {
     // Otherwise `zsetdb exec SADD set a b` would run SET in a new database called SADD.
@@ -50,10 +48,4 @@ pub fn run(at: Location, format: Format) -> Result<()> {
     let feed = if stdin().is_terminal() { prompt::run } else { script::run };
     let outcome = feed(&mut session);
     session.finish(outcome)
-}
-
-/// A blank line and a comment have no words.
-fn words_of(line: &[u8]) -> Result<Words> {
-    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii_start();
-    if line.starts_with(b"#") { Ok(Words::new()) } else { Ok(split_line(line)?) }
 }

@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 use std::env;
-use std::path::PathBuf;
+use std::io::{IsTerminal, stdout};
+use std::path::{Path, PathBuf};
 
 use rustyline::completion::Completer;
 use rustyline::error::ReadlineError;
@@ -15,8 +16,8 @@ use zsetdb::command::Effect;
 use zsetdb::{Cursor, Db, Scan};
 
 use super::help::Topic;
+use super::lines::words_of;
 use super::session::Session;
-use super::words_of;
 use crate::failure::{Exit, Failure, Result, note};
 use crate::output::{printable, quoted};
 
@@ -63,14 +64,14 @@ pub(super) fn run(session: &mut Session) -> Result<()> {
     }
 }
 
-fn is_vacant(dir: &std::path::Path) -> bool {
+fn is_vacant(dir: &Path) -> bool {
     dir.read_dir().map_or(!dir.exists(), |mut entries| entries.next().is_none())
 }
 
 fn editor() -> rustyline::Result<Editor<Assistant, FileHistory>> {
     // The prompt stays on the terminal when replies go to a file.
-    let config =
-        Config::builder().behavior(Behavior::PreferTerm).max_history_size(HISTORY_LINES)?;
+    let behavior = if stdout().is_terminal() { Behavior::Stdio } else { Behavior::PreferTerm };
+    let config = Config::builder().behavior(behavior).max_history_size(HISTORY_LINES)?;
     Editor::with_config(config.completion_type(CompletionType::List).build())
 }
 

@@ -2,9 +2,8 @@
 
 use std::io::stdin;
 
-use super::lines::Lines;
+use super::lines::{Lines, words_of};
 use super::session::{Session, refusal};
-use super::words_of;
 use crate::failure::{Exit, Failure, Result};
 
 const MAX_UNPRINTED_BYTES: usize = 1 << 20;

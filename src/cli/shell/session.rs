@@ -69,6 +69,10 @@ impl Session {
                 (b"multi", []) => self.begin(line),
                 (b"discard", []) => self.end_transaction("DISCARD").map(|_| Reply::OK.into()),
                 (b"help" | b"?", topic) => help::about(topic.first()).map(Value::Status),
+                (b"ping" | b"echo" | b"select", _) if self.is_in_transaction() => {
+                    self.spoil_transaction();
+                    Err(refusal("ERR the shell queues only commands that work on keys"))
+                }
                 (b"ping", []) => Ok(Reply::Status("PONG").into()),
                 (b"echo", [text]) => Ok(Value::Bulk(text.into())),
                 (b"select", [index]) if index == b"0" => Ok(Reply::OK.into()),

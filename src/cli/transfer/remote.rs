@@ -50,7 +50,8 @@ impl Remote {
             let client = Client::open(self.0.clone())?;
             let mut connection = client.get_connection_with_timeout(CONNECT_TIMEOUT)?;
             connection.set_read_timeout(Some(CONNECT_TIMEOUT))?;
-            redis::cmd("PING").exec(&mut connection)?;
+            let greeted = redis::cmd("PING").exec(&mut connection);
+            greeted.or_else(|it| if it.code() == Some("NOPERM") { Ok(()) } else { Err(it) })?;
             connection.set_read_timeout(Some(REPLY_TIMEOUT))?;
             connection.set_write_timeout(Some(REPLY_TIMEOUT))?;
             Ok(connection)

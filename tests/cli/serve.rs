@@ -1,0 +1,75 @@
+//! `zsetdb serve`.
+
+use rustix::process::Signal;
+
+use crate::fixture::{Run, Sandbox, Served, call, connect};
+
+#[test]
+fn sigterm_and_ctrl_c_close_cleanly_and_a_kill_loses_nothing() {
+    let sandbox = Sandbox::new();
+    for (count, signal) in (1..).zip([Signal::TERM, Signal::INT, Signal::KILL]) {
+        let server = sandbox.serve("db --fsync no");
+        let mut client = connect(&server.url()).unwrap();
+        assert_eq!(call(&mut client, "INCR n"), Ok(count));
+        let is_caught = signal != Signal::KILL;
+        assert_eq!(server.stop(signal).code, is_caught.then_some(0));
+        assert_eq!(sandbox.run("info db --json").json()["closed_cleanly"], is_caught);
+    }
+    sandbox.run("exec db GET n").prints("3\n");
+}
+
+#[test]
+fn the_fsync_policy_is_always_unless_given() {
+    let sandbox = Sandbox::new();
+    for (flag, policy) in [("", "always"), ("--fsync everysec", "everysec"), ("--fsync NO", "no")] {
+        let server = sandbox.serve(&format!("db {flag}"));
+        let setting =
+            call::<Vec<String>>(&mut connect(&server.url()).unwrap(), "CONFIG GET appendfsync");
+        assert_eq!(setting.unwrap()[1], policy);
+    }
+}
+
+#[test]
+fn the_password_comes_from_the_environment_or_a_file() {
+    let sandbox = Sandbox::new();
+    sandbox.file("secret", "\u{feff}hunter2\r\n");
+    for (flag, variable) in [("", "hunter2"), ("--password-file secret", "overruled")] {
+        let mut command = sandbox.command(&format!("serve db --port 0 {flag}"));
+        let server = Served::start(command.env("ZSETDB_PASSWORD", variable));
+        let mut client = connect(&server.url()).unwrap();
+        assert_eq!(call::<u8>(&mut client, "DBSIZE").unwrap_err().code(), Some("NOAUTH"));
+        assert_eq!(call(&mut client, "AUTH hunter2"), Ok(()));
+        assert_eq!(call(&mut client, "DBSIZE"), Ok(0));
+    }
+}
+
+#[test]
+fn it_does_not_start_with_a_missing_or_empty_password() {
+    let sandbox = Sandbox::new();
+    sandbox.file("blank", "\n");
+    sandbox.run("serve db --port 0 --bind 0.0.0.0").exits(2, "set ZSETDB_PASSWORD");
+    sandbox.run("serve db --port 0 --password-file blank").exits(2, "is empty");
+    sandbox.run("serve db --port 0 --password-file missing").exits(2, "cannot read");
+    Run::of(sandbox.command("serve db --port 0").env("ZSETDB_PASSWORD", "")).exits(2, "empty");
+    assert!(!sandbox.path("db").exists());
+}
+
+#[test]
+fn a_unix_socket_replaces_tcp_and_is_removed_at_the_end() {
+    let sandbox = Sandbox::with("SET n 1");
+    let server = Served::start(&mut sandbox.command("serve db --unix-socket sock --read-only"));
+    assert_eq!(server.address, "sock");
+    let mut client = connect(&format!("unix://{}", sandbox.path("sock").display())).unwrap();
+    assert_eq!(call(&mut client, "GET n"), Ok(1));
+    assert_eq!(call::<u8>(&mut client, "INCR n").unwrap_err().code(), Some("READONLY"));
+    server.stop(Signal::TERM).succeeds();
+    assert!(!sandbox.path("sock").exists());
+}
+
+#[test]
+fn a_port_in_use_is_named() {
+    let sandbox = Sandbox::new();
+    let first = sandbox.serve("db");
+    let port = first.address.rsplit_once(':').unwrap().1;
+    sandbox.run(&format!("serve other --port {port}")).exits(6, &first.address);
+}
