@@ -14,7 +14,7 @@ use super::frame::Cursor;
 use super::fs::{Access, Fs};
 use super::log::marker::Marker;
 use super::log::{AppendPath, Appender, Segment, SegmentPolicy, Supply, Syncer};
-use super::manifest::{Manifest, SegmentEntry};
+use super::manifest::{self, Manifest, SegmentEntry};
 use super::recovery::{Extent, Reading, Recovery, Replay, Scan, reread};
 use crate::clock::{Clock, SystemClock};
 use crate::error::Result;
@@ -71,8 +71,8 @@ impl Storage {
         let mut scan = Scan::new(&dir, &manifest, Reading::Mapped);
         scan.run(&names, replay)?;
 
-        let marker = Marker::open(&dir, &names, manifest.database_id)?;
         let catalog = take_over(&dir, &manifest, &scan, &names, random)?;
+        let marker = Marker::open(&dir, &names, manifest.database_id)?;
         let policy =
             SegmentPolicy { append_path: options.append_path, max_bytes: options.segment_bytes };
         let (segment, cursor) = continue_log(&catalog, &scan, policy)?;
@@ -113,12 +113,13 @@ fn take_over(
         make_durable(dir, extent)?;
     }
     let mut strays = scan.strays(names).peekable();
-    if strays.peek().is_some() {
-        // Strays go first, as they may be what fills the disk. A process that was killed may not
-        // have synced the manifest that stopped naming them.
+    // A process that was killed may not have synced the manifest: one that stopped naming the
+    // strays, or the very first, which no other file may overtake.
+    if strays.peek().is_some() || names == [manifest::NAME] {
         dir.sync()?;
-        strays.for_each(|(name, _)| dir.discard(name));
     }
+    // Strays go first, as they may be what fills the disk.
+    strays.for_each(|(name, _)| dir.discard(name));
     Ok(Catalog::new(dir.clone(), Random::from_seed(random.u64()), manifest.clone()))
 }
 

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
+use zsetdb::testing::SimDisk;
 use zsetdb::{Db, ErrorKind};
 
 fn names(dir: &Path) -> Vec<String> {
@@ -66,5 +67,20 @@ fn files_are_private_to_their_owner() {
     db.snapshot().unwrap();
     for path in names(&dir).iter().map(|name| dir.join(name)).chain([dir.clone()]) {
         assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o077, 0, "{path:?}");
+    }
+}
+
+#[test]
+fn a_creation_that_is_killed_and_then_loses_power_can_be_finished() {
+    let open = |disk: &SimDisk| Db::builder().disk(disk.clone()).stepped().open("/db").unwrap();
+    let moments_of_opening = |disk: SimDisk| {
+        disk.record_moments();
+        let _db = open(&disk);
+        disk.take_moments()
+    };
+    for first in (0..8).flat_map(|seed| moments_of_opening(SimDisk::new(seed))) {
+        for second in moments_of_opening(first.after_kill()) {
+            assert!(open(&second.after_power_cut()).keys().is_empty().unwrap());
+        }
     }
 }
