@@ -32,7 +32,8 @@ impl Marker {
         self.file.write_at(0, &RecordWriter::new(MAGIC, self.database_id).u64(synced).finish())
     }
 
-    pub fn sync(&self) -> Result<()> {
+    pub fn write_durably(&self, synced: Seq) -> Result<()> {
+        self.write(synced)?;
         self.file.sync()
     }
 }

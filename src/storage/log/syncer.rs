@@ -215,8 +215,7 @@ impl Syncer {
         }
         let marker = self.state.lock().files.as_ref().map(|files| files.marker.clone());
         let marker = marker.ok_or_else(Error::closed)?;
-        marker.write(durable)?;
-        marker.sync().map(|()| true)
+        marker.write_durably(durable).map(|()| true)
     }
 
     /// Notes in a manifest how far the log is synced, and seals the finished segments up to there.
