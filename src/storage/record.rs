@@ -43,18 +43,18 @@ pub(super) struct Fields<'a>(pub &'a [u8]);
 impl<'a> Fields<'a> {
     /// The database's id and the remaining fields of the record that fills `bytes`.
     pub fn of_record(magic: &Magic, bytes: &'a [u8]) -> Result<(u64, Self), Unreadable> {
-        let mut fields = Self(bytes.strip_prefix(magic).ok_or(Unreadable::WrongMagic)?);
-        match fields.u32() {
-            Some(FORMAT_VERSION) => {}
-            Some(version) if version > FORMAT_VERSION => return Err(Unreadable::Newer { version }),
-            _ => return Err(Unreadable::Damaged),
-        }
-        let database_id = fields.u64().ok_or(Unreadable::Damaged)?;
-        let (rest, checksum) = fields.0.split_last_chunk::<4>().ok_or(Unreadable::Damaged)?;
+        let rest = bytes.strip_prefix(magic).ok_or(Unreadable::WrongMagic)?;
+        let (rest, checksum) = rest.split_last_chunk::<4>().ok_or(Unreadable::Damaged)?;
         if crc32fast::hash(&bytes[..bytes.len() - checksum.len()]).to_le_bytes() != *checksum {
             return Err(Unreadable::Damaged);
         }
-        Ok((database_id, Self(rest)))
+        // Every format keeps the checksum, so a damaged version is not taken for a newer one.
+        let mut fields = Self(rest);
+        match fields.u32() {
+            Some(FORMAT_VERSION) => Ok((fields.u64().ok_or(Unreadable::Damaged)?, fields)),
+            Some(version) if version > FORMAT_VERSION => Err(Unreadable::Newer { version }),
+            _ => Err(Unreadable::Damaged),
+        }
     }
 
     fn take<const N: usize>(&mut self) -> Option<[u8; N]> {

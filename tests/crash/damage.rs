@@ -63,14 +63,12 @@ fn assert_refused(files: &Files, culprits: &[&str]) {
     let disk = disk_with(files);
     let error = builder(&disk).open(DIR).expect_err("the damage went unnoticed");
     assert!(culprits.iter().any(|name| error.to_string().contains(name)), "{culprits:?}: {error}");
-    if error.kind() != ErrorKind::NewerFormat {
-        assert_eq!(error.kind(), ErrorKind::Corrupt, "{error}");
-        let report = builder(&disk).check(DIR).unwrap();
-        assert_eq!(report.damage.unwrap().to_string(), error.to_string());
-        let repaired = builder(&disk).repair(DIR, "/new").ok();
-        let saved = repaired.map(|_| count_commits(&builder(&disk).open_existing("/new").unwrap()));
-        assert_eq!(saved, report.good_commits, "{error}");
-    }
+    assert_eq!(error.kind(), ErrorKind::Corrupt, "{error}");
+    let report = builder(&disk).check(DIR).unwrap();
+    assert_eq!(report.damage.unwrap().to_string(), error.to_string());
+    let repaired = builder(&disk).repair(DIR, "/new").ok();
+    let saved = repaired.map(|_| count_commits(&builder(&disk).open_existing("/new").unwrap()));
+    assert_eq!(saved, report.good_commits, "{error}");
     assert!(disk.files(DIR) == *files, "a file changed after: {error}");
 }
 
