@@ -18,6 +18,7 @@ const SYNC_PERIOD: Duration = Duration::from_secs(1);
 pub(crate) enum Background {
     Threads,
     /// Nobody, until `Storage::step` is called.
+    #[cfg(feature = "testing")]
     Stepped,
 }
 
@@ -45,6 +46,7 @@ impl Shared {
     }
 
     /// Does one piece of work, and returns whether there was any.
+    #[cfg(feature = "testing")]
     pub fn step(&self) -> bool {
         let supplied = self.supply.step(&self.catalog, &self.syncer);
         note(&self.supply_error, supplied) || note(&self.sync_error, self.syncer.tick())
@@ -94,7 +96,7 @@ pub(super) struct Workers {
 
 impl Workers {
     pub fn start(shared: &Arc<Shared>, background: Background) -> Result<Option<Self>> {
-        if background == Background::Stepped {
+        if background != Background::Threads {
             return Ok(None);
         }
         let mut workers = Self { shared: shared.clone(), threads: Vec::new() };

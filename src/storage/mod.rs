@@ -120,6 +120,7 @@ impl Storage {
 
     /// Does one piece of background work, as if its time had come, and returns whether there was
     /// any. Once it returns false, every commit before a `sync_soon` is durable or a sync failed.
+    #[cfg(feature = "testing")]
     pub fn step(&self) -> bool {
         self.shared.step()
     }
