@@ -4,6 +4,7 @@
 //! appender in fresh segments so that it never has to make a file itself.
 
 mod appender;
+mod group_commit;
 pub(super) mod marker;
 mod segment;
 mod supply;

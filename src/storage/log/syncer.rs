@@ -1,13 +1,12 @@
-//! Group commit. One waiter at a time leads: it syncs everything appended so far, wakes the
-//! waiters that this covers, and wakes one of the rest to lead next.
+//! Making the log durable, and keeping track of how far it is.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::thread::{self, Thread};
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 
+use super::group_commit::GroupCommit;
 use super::marker::Marker;
 use crate::clock::{Clock, Timestamp};
 use crate::error::{Error, ErrorKind, Result};
@@ -30,6 +29,7 @@ pub(in crate::storage) struct Syncer {
     /// The marker is on the disk with this commit or a later one.
     marked: AtomicU64,
     clock: Arc<dyn Clock>,
+    group_commit: GroupCommit,
     /// Never held across I/O.
     state: Mutex<State>,
 }
@@ -40,8 +40,6 @@ struct State {
     /// The numbers and ends of the segments that the appender has left, oldest first, until a
     /// manifest has sealed them.
     finished: Vec<Finished>,
-    has_leader: bool,
-    waiters: Vec<(Seq, Thread)>,
     failure: Option<Error>,
     last_sync: Option<Timestamp>,
 }
@@ -65,8 +63,6 @@ impl Syncer {
         let state = State {
             files: Some(Files { left: Vec::new(), active, marker: Arc::new(marker) }),
             finished: Vec::new(),
-            has_leader: false,
-            waiters: Vec::new(),
             failure: None,
             last_sync: None,
         };
@@ -78,6 +74,7 @@ impl Syncer {
             durable: last.into(),
             marked: last.into(),
             clock,
+            group_commit: GroupCommit::default(),
             state: Mutex::new(state),
         }
     }
@@ -149,57 +146,37 @@ impl Syncer {
     /// Returns once the commit `seq`, which has been appended, is on the disk.
     pub fn sync_through(&self, seq: Seq) -> Result<()> {
         debug_assert!(seq <= self.appended.load(Relaxed));
-        while !self.is_durable(seq) {
-            let mut state = self.state.lock();
-            if self.is_durable(seq) {
-                break;
-            } else if let Some(failure) = &state.failure {
-                return Err(failure.clone());
-            } else if !state.has_leader {
-                return self.lead(state);
-            }
-            state.waiters.push((seq, thread::current()));
-            drop(state);
-            // After a spurious wake-up the thread is listed twice, which costs it another one.
-            thread::park();
+        if self.is_durable(seq) {
+            return Ok(());
         }
-        Ok(())
+        let synced = self.group_commit.join(seq, || self.last_seq(), |target| self.sync(target));
+        // An earlier sync may have covered it meanwhile.
+        if self.is_durable(seq) { Ok(()) } else { synced }
     }
 
-    fn lead(&self, mut state: MutexGuard<'_, State>) -> Result<()> {
+    /// `target` was read before this call, so every commit up to it is in one of the files.
+    fn sync(&self, target: Seq) -> Result<()> {
+        self.check()?;
+        if self.is_durable(target) {
+            return Ok(());
+        }
+        let mut state = self.state.lock();
         let files = state.files.as_mut().ok_or_else(Error::closed)?;
         let files = Files { left: std::mem::take(&mut files.left), ..files.clone() };
-        // Read under the lock, so that every commit up to it is in one of `files`.
-        let target = self.appended.load(Acquire);
-        state.has_leader = true;
         drop(state);
 
         let synced = files.left.iter().chain([&files.active]).try_for_each(|file| file.sync());
-        let synced = synced.map_err(|cause| outcome_unknown(&cause));
-        if synced.is_ok() {
-            // The commits are safe without it. `tick` writes it again and reports a failure.
-            let _ = files.marker.write(target);
+        if let Err(cause) = synced {
+            let failure = outcome_unknown(&cause);
+            self.state.lock().failure = Some(failure.clone());
+            self.unmapped_through.store(Seq::MAX, Relaxed);
+            return Err(failure);
         }
-        let now = self.clock.now();
-
-        let mut state = self.state.lock();
-        state.has_leader = false;
-        let mut woken = std::mem::take(&mut state.waiters);
-        match &synced {
-            Ok(()) => {
-                self.durable.store(target, Release);
-                state.last_sync = Some(now);
-                state.waiters.extend(woken.extract_if(.., |(seq, _)| *seq > target));
-                woken.extend(state.waiters.pop());
-            }
-            Err(failure) => {
-                state.failure = Some(failure.clone());
-                self.unmapped_through.store(Seq::MAX, Relaxed);
-            }
-        }
-        drop(state);
-        woken.iter().for_each(|(_, thread)| thread.unpark());
-        synced
+        // The commits are safe without it. `tick` writes it again and reports a failure.
+        let _ = files.marker.write(target);
+        self.state.lock().last_sync = Some(self.clock.now());
+        self.durable.store(target, Release);
+        Ok(())
     }
 
     /// The once-a-second work: the sync that was asked for, then the marker's own. Returns
