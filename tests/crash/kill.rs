@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use zsetdb::Db;
 
-use crate::child::{self, Ledger, MODES};
+use crate::child::{self, MODES};
+use crate::ledger::Ledger;
 use crate::setting;
 
 const WRITERS: usize = 2;

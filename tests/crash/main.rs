@@ -1,9 +1,11 @@
 //! Durability: simulated crashes, real kills, real faults and damaged files.
 //! `docs/durability.md` says how to run them at length.
 
+mod concurrent;
 mod damage;
 mod format;
 mod harness;
+mod ledger;
 mod opening;
 mod simulated;
 mod tools;
@@ -13,6 +15,10 @@ mod workloads;
 mod child;
 #[cfg(unix)]
 mod kill;
+#[cfg(target_os = "linux")]
+mod mounts;
+#[cfg(target_os = "linux")]
+mod power_cut;
 #[cfg(target_os = "linux")]
 mod real_faults;
 

@@ -5,12 +5,13 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use rustix::process::{Resource, Rlimit, Signal, getpid, getrlimit, kill_process, setrlimit};
 use zsetdb::{Db, ErrorKind};
 
-use crate::child::{self, Ledger, MODES};
+use crate::child::{self, MODES};
+use crate::ledger::Ledger;
+use crate::mounts::Mounted;
 
 /// The child's database, and how many commits it has had acknowledged.
 struct Writer {
@@ -107,39 +108,6 @@ fn writes_go_on_without_spare_descriptors() {
     );
 }
 
-/// A small file system of the test's own.
-struct Mounted {
-    point: PathBuf,
-    _scratch: tempfile::TempDir,
-}
-
-impl Mounted {
-    /// `source` gets a scratch directory, and returns the arguments for `mount`.
-    fn new(source: impl FnOnce(&Path) -> Vec<String>) -> Self {
-        let scratch = tempfile::tempdir().unwrap();
-        let point = scratch.path().join("mounted");
-        fs::create_dir(&point).unwrap();
-        run(Command::new("mount").args(source(scratch.path())).arg(&point));
-        Self { point, _scratch: scratch }
-    }
-}
-
-impl AsRef<Path> for Mounted {
-    fn as_ref(&self) -> &Path {
-        &self.point
-    }
-}
-
-impl Drop for Mounted {
-    fn drop(&mut self) {
-        let _ = Command::new("umount").arg(&self.point).status();
-    }
-}
-
-fn run(command: &mut Command) {
-    assert!(command.status().unwrap().success(), "{command:?}");
-}
-
 fn fill_the_disk_for_a_while(writer: &mut Writer) {
     let path = writer.root.join("ballast");
     let mut ballast = File::create(&path).unwrap();
@@ -159,18 +127,11 @@ fn fill_the_disk_for_a_while(writer: &mut Writer) {
 #[test]
 #[ignore = "needs root, to mount a file system"]
 fn a_full_tmpfs_refuses_writes_until_there_is_room() {
-    let tmpfs = |_: &Path| ["-t", "tmpfs", "-o", "size=8m", "tmpfs"].map(String::from).into();
-    survives(|| Mounted::new(tmpfs), fill_the_disk_for_a_while);
+    survives(Mounted::tmpfs, fill_the_disk_for_a_while);
 }
 
 #[test]
 #[ignore = "needs root, to mount a file system"]
 fn a_full_ext4_refuses_writes_until_there_is_room() {
-    let image = |scratch: &Path| {
-        let image = scratch.join("ext4.img");
-        File::create(&image).unwrap().set_len(24 << 20).unwrap();
-        run(Command::new("mkfs.ext4").args(["-q", "-b", "4096"]).arg(&image));
-        ["-o", "loop", image.to_str().unwrap()].map(String::from).into()
-    };
-    survives(|| Mounted::new(image), fill_the_disk_for_a_while);
+    survives(Mounted::ext4, fill_the_disk_for_a_while);
 }

@@ -1,6 +1,7 @@
 //! The harness at work: a seeded slice, the long run, and the proof that it can fail.
 
 use std::panic::catch_unwind;
+use std::path::PathBuf;
 
 use crate::harness::{Plan, Tally};
 use crate::setting;
@@ -21,7 +22,7 @@ fn run_or_explain(name: &str, run: RunOne, seed: u64, tally: &mut Tally) {
 /// one workload; otherwise they take turns.
 #[test]
 fn every_crash_leaves_a_promised_prefix() {
-    let (first_seed, crashes) = (setting("CRASH_SEED", 0), setting("CRASHES", 5_000));
+    let (first_seed, crashes) = (setting("CRASH_SEED", 0), setting("CRASHES", 50_000));
     let only = std::env::var("CRASH_WORKLOAD").ok();
     let chosen = |name: &str| only.as_deref().is_none_or(|only| only == name);
     let workloads: Vec<_> = WORKLOADS.iter().filter(|(name, ..)| chosen(name)).collect();
@@ -55,8 +56,8 @@ fn a_seed_replays_exactly() {
 
 /// The lines of `src/storage` that sync a file or directory, other than the wrappers that pass
 /// their caller's place on.
-fn syncs_in_source() -> Vec<(String, u32)> {
-    let (mut syncs, mut paths) = (Vec::new(), vec![std::path::PathBuf::from("src/storage")]);
+fn syncs_in_source() -> Vec<(PathBuf, u32)> {
+    let (mut syncs, mut paths) = (Vec::new(), vec![PathBuf::from("src/storage")]);
     while let Some(path) = paths.pop() {
         if path.is_dir() {
             paths.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
@@ -68,7 +69,7 @@ fn syncs_in_source() -> Vec<(String, u32)> {
                 .lines()
                 .zip(1..)
                 .filter(|(line, _)| is_sync(line) && !line.contains("// Only paces"));
-            syncs.extend(lines.map(|(_, number)| (path.display().to_string(), number)));
+            syncs.extend(lines.map(|(_, number)| (path.clone(), number)));
         }
     }
     syncs.sort();
@@ -76,7 +77,6 @@ fn syncs_in_source() -> Vec<(String, u32)> {
 }
 
 #[test]
-#[ignore = "takes minutes unless built with --release"]
 fn the_harness_fails_when_any_one_sync_is_dropped() {
     const SEED_LIMIT: u64 = 2_000;
     let (name, run, _) = WORKLOADS[0];
@@ -84,7 +84,8 @@ fn the_harness_fails_when_any_one_sync_is_dropped() {
     (0..30).for_each(|seed| run_or_explain(name, run, seed, &mut tally));
     let mut sites = tally.sync_sites;
     sites.sort();
-    let reached: Vec<_> = sites.iter().map(|site| (site.file().to_owned(), site.line())).collect();
+    let mut reached: Vec<_> = sites.iter().map(|site| (site.file().into(), site.line())).collect();
+    reached.sort();
     assert_eq!(reached, syncs_in_source(), "the harness does not reach every sync");
     for site in sites {
         let plan = |seed| Plan { seed, ignored_sync: Some(site), ..Plan::default() };
