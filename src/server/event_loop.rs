@@ -11,6 +11,7 @@ use slab::Slab;
 use super::connection::{Connection, Next};
 use super::context::{ClientId, Context};
 use super::failed_to;
+use super::idle::Idler;
 use super::mailbox::{Mailbox, Notice};
 use super::net::{Listener, Stream};
 use super::session::Session;
@@ -33,6 +34,7 @@ const STOP_GRACE: Duration = Duration::from_secs(2);
 
 pub(super) struct EventLoop {
     poll: Poll,
+    idler: Idler,
     context: Context,
     listeners: Vec<Listener>,
     /// When to accept again, if connections may be waiting.
@@ -76,6 +78,7 @@ impl EventLoop {
         }
         Ok(Self {
             poll,
+            idler: Idler::default(),
             context: Context::new(db, settings, port, &mailbox).map_err(failed)?,
             listeners,
             accept_in: None,
@@ -130,13 +133,14 @@ impl EventLoop {
     fn wait_for(&mut self, events: &mut Events) -> io::Result<()> {
         let until_deadline = self.schedule_overdue();
         let until_stop = self.stop_by.map(|end| end.saturating_duration_since(Instant::now()));
-        let until_turn = (!self.runnable.is_empty() || !self.context.mailbox.allows_sleep())
-            .then_some(Duration::ZERO);
+        let until_turn = (!self.runnable.is_empty()).then_some(Duration::ZERO);
         let timeouts = [until_turn, until_deadline, until_stop, self.accept_in];
-        match self.poll.poll(events, timeouts.into_iter().flatten().min()) {
-            Err(error) if error.kind() == ErrorKind::Interrupted => Ok(()),
-            result => result,
-        }
+        self.idler.wait(
+            &mut self.poll,
+            events,
+            &self.context.mailbox,
+            timeouts.into_iter().flatten().min(),
+        )
     }
 
     /// Returns how long to sleep for the sake of the next deadline.

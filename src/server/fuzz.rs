@@ -6,7 +6,8 @@ use super::resp::write_request;
 type Requests = (Vec<Vec<Vec<u8>>>, Option<ProtocolError>);
 
 /// Parses `data` as a client's input, and panics if the outcome depends on how it is cut into
-/// pieces, or if a request changes when it is encoded and parsed again.
+/// pieces or on which way into the parser is taken, or if a request changes when it is encoded and
+/// parsed again.
 #[doc(hidden)]
 pub fn fuzz_requests(data: &[u8]) {
     for max_bytes in [40, 1 << 20] {
@@ -26,7 +27,15 @@ fn parse_in_pieces(data: &[u8], piece_bytes: usize, max_bytes: usize) -> Request
     let (mut parser, mut args, mut requests) = (Parser::default(), Vec::new(), Vec::new());
     let (mut start, mut end) = (0, 0);
     loop {
-        let (bytes, words) = match parser.parse(&data[start..end], max_bytes, &mut args) {
+        let parsed = parser.parse(&data[start..end], max_bytes, &mut args);
+        if let Ok(Parsed::Array(_) | Parsed::Inline(..)) | Err(_) = parsed {
+            let mut batched = Vec::new();
+            let bytes = Parser::whole_array(&data[start..], max_bytes, &mut batched);
+            let array = parsed.as_ref().ok().filter(|it| matches!(it, Parsed::Array(_)));
+            assert_eq!(bytes.map(Parsed::Array).as_ref(), array);
+            assert!(bytes.is_none() || batched == args);
+        }
+        let (bytes, words) = match parsed {
             Ok(Parsed::Array(bytes)) => (bytes, args.iter().map(|arg| arg.to_vec()).collect()),
             Ok(Parsed::Inline(bytes, words)) => (bytes, words),
             Ok(Parsed::Incomplete) if end < data.len() => {

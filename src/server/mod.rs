@@ -34,6 +34,7 @@ mod context;
 mod event_loop;
 #[cfg(feature = "testing")]
 mod fuzz;
+mod idle;
 mod mailbox;
 mod net;
 mod outbox;

@@ -105,6 +105,14 @@ fn redis_benchmark_runs_and_every_request_counts() {
     assert_eq!(report.matches("requests per second").count(), 10, "{report}");
     benchmark("-n 8000 -P 16 ZINCRBY board 1 ada");
     assert_eq!(fixture.db.zset("board").score("ada").unwrap(), Some(8000.0));
+
+    benchmark("-n 3000 -r 1000000000 ZADD jobs __rand_int__ job:__rand_int__");
+    let queued = fixture.db.zset("jobs").len().unwrap();
+    benchmark("-n 2000 BZPOPMIN jobs 1");
+    assert_eq!(fixture.db.zset("jobs").len().unwrap(), queued - 2000);
+
+    benchmark("-n 2000 -c 200 INCR hits");
+    fixture.client().check("GET hits => $4 2000");
 }
 
 #[test]

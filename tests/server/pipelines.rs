@@ -1,5 +1,8 @@
 //! A pipeline gets the replies that its requests would get one at a time.
 
+use zsetdb::Db;
+use zsetdb::server::Limits;
+
 use crate::fixture::{Fixture, encode};
 
 fn random_request(rng: &mut fastrand::Rng) -> String {
@@ -27,6 +30,11 @@ fn random_pipelines_cut_anywhere_match_single_requests() {
     requests.extend((0..3).map(|key| format!("ZRANGE z{key} 0 -1 WITHSCORES")));
 
     let (single, pipelined) = (Fixture::new(), Fixture::new());
+    for fixture in [&single, &pipelined] {
+        // Large enough to be prefetched.
+        let members = (200..40_000).map(|n| (format!("m{n}"), f64::from(n % 100)));
+        fixture.db.zset("z0").insert_many(members).unwrap();
+    }
     let (mut single, mut pipelined) = (single.client(), pipelined.client());
     let wire = |request: &String| match rng.u8(..30) {
         0 => format!("{request}\r\n").into_bytes(),
@@ -41,4 +49,27 @@ fn random_pipelines_cut_anywhere_match_single_requests() {
     for request in &requests {
         assert_eq!(pipelined.reply(), single.call(request), "{request}");
     }
+}
+
+#[test]
+fn pipelined_writes_share_a_commit_and_fail_apart() {
+    let dir = tempfile::tempdir().unwrap();
+    let fixture = Fixture::serving(Db::open(&dir).unwrap());
+    fixture.client().check_pipelined(
+        "ZADD z inf a => :1
+         ZINCRBY z -inf a => -ERR resulting score is not a number (NaN)
+         SADD z a => -WRONGTYPE Operation against a key holding the wrong kind of value
+         ZADD z 2 b => :1
+         ZRANGE z 0 -1 => *2 $1 b $1 a",
+    );
+    assert_eq!(fixture.db.stats().unwrap().commits, 1);
+}
+
+#[test]
+fn a_pipeline_that_outruns_the_output_limit_runs_each_request_once() {
+    let fixture = Fixture::with_limits(Limits { output_bytes: 100, ..Limits::default() });
+    let value = "x".repeat(60);
+    let script = (1..=300).map(|n| format!("INCR n => :{n} \n GET k => $60 {value}\n"));
+    let script = format!("SET k {value} => +OK\n") + &script.collect::<String>();
+    fixture.client().check_pipelined(&script);
 }

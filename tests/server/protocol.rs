@@ -54,6 +54,15 @@ fn inline_commands_take_quotes_any_case_and_either_line_end() {
 }
 
 #[test]
+fn a_text_file_may_start_with_a_byte_order_mark_and_mention_http() {
+    let fixture = Fixture::new();
+    let mut client = fixture.client();
+    client.send_raw("\u{feff}SADD tags http/2\r\nSADD tags HTTP/3\r\n");
+    client.send("SADD tags HTTP/1.1\nQUIT");
+    assert_eq!(client.rest(), ":1\r\n:1\r\n:1\r\n+OK\r\n");
+}
+
+#[test]
 fn members_are_binary_safe() {
     let fixture = Fixture::new();
     fixture.client().check(r#"SADD "\r\n" "\x00\xff\r\n$1" "" => :2"#);

@@ -74,7 +74,10 @@ pub(super) fn hello(call: &mut Call, args: Args) -> Answer {
                 rest
             }
             _ => {
-                return Err(Refusal(format!("ERR Syntax error in HELLO option {}", quoted(option))));
+                return Err(Refusal(format!(
+                    "ERR Syntax error in HELLO option {}",
+                    quoted(option)
+                )));
             }
         };
     }
