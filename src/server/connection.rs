@@ -93,6 +93,7 @@ impl Connection {
         let is_blocked = self.session.is_blocked();
         if is_blocked {
             // A client that has left must take nothing, even if its event is still to come.
+            self.session.note_changes();
             self.expect_input();
         }
         let fresh = self.read(scratch)?;

@@ -26,6 +26,7 @@
 //! [`Db`]: crate::Db
 
 mod batch;
+mod blocked;
 mod buffer;
 mod builder;
 mod builtin;

@@ -1,8 +1,9 @@
 //! One client's conversation: takes requests off its input, runs them, and queues the replies.
 
-use std::task::{self, Waker};
+use std::task::Waker;
 
 use super::batch::Batch;
+use super::blocked::BlockedPop;
 use super::builtin::{Action, Builtin, Call, Client, Control};
 use super::context::{ClientId, Context};
 use super::outbox::Outbox;
@@ -11,8 +12,8 @@ use super::resp::Refusal;
 use super::settings::Limits;
 use super::transaction::Transaction;
 use super::worker::Round;
-use crate::command::{BlockingPop, Command, Effect, Reply};
-use crate::{Line, Timestamp};
+use crate::Timestamp;
+use crate::command::{Command, Effect, Reply};
 
 // After this much, other connections get a turn.
 const REQUESTS_PER_TURN: usize = 1024;
@@ -30,7 +31,7 @@ pub(super) struct Session {
 
 /// A request whose reply is still to come.
 enum Wait {
-    Pop { pop: BlockingPop, line: Line, deadline: Option<Timestamp> },
+    Pop(BlockedPop),
     Save(Round),
 }
 
@@ -68,7 +69,7 @@ impl Session {
     #[inline]
     pub fn deadline(&self) -> Option<Timestamp> {
         match self.wait {
-            Some(Wait::Pop { deadline, .. }) => deadline,
+            Some(Wait::Pop(BlockedPop { deadline, .. })) => deadline,
             _ => (!self.client.is_authenticated).then_some(self.authenticate_by),
         }
     }
@@ -81,15 +82,22 @@ impl Session {
 
     #[inline]
     pub fn is_blocked(&self) -> bool {
-        matches!(self.wait, Some(Wait::Pop { .. }))
+        matches!(self.wait, Some(Wait::Pop(_)))
     }
 
     pub fn is_saving(&self) -> bool {
         matches!(self.wait, Some(Wait::Save(_)))
     }
 
+    /// See [`BlockedPop::note_changes`].
+    pub fn note_changes(&mut self) {
+        if let Some(Wait::Pop(pop)) = &mut self.wait {
+            pop.note_changes(&self.waker);
+        }
+    }
+
     pub fn stop_waiting(&mut self, context: &mut Context) {
-        if let Some(Wait::Pop { .. }) = self.wait.take() {
+        if let Some(Wait::Pop(_)) = self.wait.take() {
             context.client(self.client.id).is_blocked = false;
             context.blocked_clients -= 1;
         }
@@ -283,9 +291,7 @@ impl Session {
     }
 
     fn block(&mut self, args: &[&[u8]], context: &mut Context) -> Result<(), Refusal> {
-        let pop = BlockingPop::parse(args)?;
-        let deadline = pop.timeout().map(|timeout| context.now() + timeout);
-        self.wait = Some(Wait::Pop { line: pop.line(&context.db)?, pop, deadline });
+        self.wait = Some(Wait::Pop(BlockedPop::new(args, context)?));
         context.client(self.client.id).is_blocked = true;
         context.blocked_clients += 1;
         Ok(())
@@ -304,19 +310,7 @@ impl Session {
         outbox: &mut Outbox,
     ) -> Result<Option<Reply>, Refusal> {
         match &mut self.wait {
-            Some(Wait::Pop { pop, line, deadline }) => loop {
-                if let Some(reply) = pop.attempt(line)? {
-                    outbox.note_write();
-                    return Ok(Some(reply));
-                } else if deadline.is_some_and(|deadline| context.now() >= deadline) {
-                    return Ok(Some(Reply::NullArray));
-                } else if line
-                    .poll_changed(&mut task::Context::from_waker(&self.waker))
-                    .is_pending()
-                {
-                    return Ok(None);
-                }
-            },
+            Some(Wait::Pop(pop)) => Ok(pop.poll(context, outbox, &self.waker)?),
             Some(Wait::Save(round)) => match context.saver.progress() {
                 saved if saved.round < *round => Ok(None),
                 saved => saved.failure.map_or(Ok(Some(Reply::OK)), |failure| Err(failure.into())),

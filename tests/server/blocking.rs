@@ -82,7 +82,8 @@ fn a_client_that_leaves_while_blocked_takes_nothing() {
         if round % 2 == 0 {
             leaver.send("ZPOPMIN z");
         }
-        drop(leaver);
+        // Dropping is not enough while a child that another test is starting shares the socket.
+        leaver.stream().shutdown(Shutdown::Both).unwrap();
         fixture.db.zset("z").insert("a", 1.0).unwrap();
         assert_eq!(stayer.reply(), "*3 $1 z $1 a $1 1");
     }
