@@ -90,7 +90,7 @@ impl<'a> Batch<'a> {
     #[inline]
     fn answer(
         &self,
-        data: impl Reads + Copy,
+        data: impl Reads,
         outbox: &mut Outbox,
         full_bytes: usize,
         run: impl Fn(&Command, &[&[u8]]) -> Result<Reply>,
