@@ -21,11 +21,13 @@ impl Timestamp {
     }
 
     /// The time from `earlier` to this moment, or zero if `earlier` is later.
+    #[inline]
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_millis(self.0.saturating_sub(earlier.0).max(0) as u64)
     }
 }
 
+#[inline]
 fn millis_rounded_up(duration: Duration) -> i64 {
     let fraction = duration.subsec_nanos().div_ceil(1_000_000);
     let millis = u128::from(duration.as_secs()) * 1000 + u128::from(fraction);
@@ -35,6 +37,7 @@ fn millis_rounded_up(duration: Duration) -> i64 {
 impl Add<Duration> for Timestamp {
     type Output = Self;
 
+    #[inline]
     fn add(self, duration: Duration) -> Self {
         Self(self.0.saturating_add(millis_rounded_up(duration)))
     }
@@ -43,6 +46,7 @@ impl Add<Duration> for Timestamp {
 impl Sub<Duration> for Timestamp {
     type Output = Self;
 
+    #[inline]
     fn sub(self, duration: Duration) -> Self {
         Self(self.0.saturating_sub(millis_rounded_up(duration)))
     }

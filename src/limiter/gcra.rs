@@ -23,6 +23,7 @@ pub(super) struct Gcra {
 }
 
 impl Gcra {
+    #[inline]
     pub fn read(view: View<'_>, key: &[u8], quota: &Quota) -> Result<Self> {
         let now = view.now();
         let (time, drain_per_milli, debt) = match view.string(key).get_ref()? {
@@ -41,18 +42,22 @@ impl Gcra {
         })
     }
 
+    #[inline]
     pub fn remaining(&self) -> u64 {
         (self.max_debt.saturating_sub(self.debt) / self.debt_per_cost) as u64
     }
 
+    #[inline]
     pub fn idle_at(&self) -> Timestamp {
         self.now + self.time_to_drain(self.debt)
     }
 
+    #[inline]
     pub fn is_ahead(&self) -> bool {
         self.is_ahead
     }
 
+    #[inline]
     pub fn wait(&self, cost: u64) -> Duration {
         let bearable = self.max_debt - u128::from(cost) * self.debt_per_cost;
         self.debt.checked_sub(bearable).map_or(Duration::ZERO, |excess| self.time_to_drain(excess))

@@ -47,6 +47,7 @@ impl Meter {
         Ok(Self { key, cost, count })
     }
 
+    #[inline]
     pub fn remaining(&self) -> u64 {
         match &self.count {
             Count::Window(window) => window.remaining(),
@@ -55,6 +56,7 @@ impl Meter {
     }
 
     /// When the whole quota is back and the key expires.
+    #[inline]
     pub fn idle_at(&self) -> Timestamp {
         match &self.count {
             Count::Window(window) => window.idle_at(),
@@ -64,6 +66,7 @@ impl Meter {
 
     /// Whether it was charged at a time that the clock has since stepped back from. Every answer
     /// treats such a charge as made now.
+    #[inline]
     pub fn is_ahead(&self) -> bool {
         match &self.count {
             Count::Window(window) => window.is_ahead(),
@@ -72,6 +75,7 @@ impl Meter {
     }
 
     /// How long until the cost fits.
+    #[inline]
     pub fn wait(&self, view: View<'_>) -> Result<Duration> {
         match &self.count {
             _ if self.cost == 0 => Ok(Duration::ZERO),

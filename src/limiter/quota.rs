@@ -42,6 +42,7 @@ impl Quota {
     }
 
     /// Rounded up, and below 2^63.
+    #[inline]
     pub(super) fn window_millis(&self) -> u64 {
         (Timestamp::from_millis(0) + self.window).as_millis() as u64
     }
@@ -67,6 +68,7 @@ impl<'a> Limit<'a> {
         Self { cost, ..self }
     }
 
+    #[inline]
     pub(super) fn check(&self) -> Result<()> {
         let (cost, Quota { limit, capacity, window, .. }) = (self.cost, self.quota);
         if window.is_zero() {
@@ -120,6 +122,7 @@ impl Decision {
     };
 
     /// Denies the request if it has to wait.
+    #[inline]
     pub(super) fn delay(&mut self, wait: Duration, cause: Denial) {
         if wait > self.retry_after {
             (self.allowed, self.retry_after, self.denied_by) = (false, wait, Some(cause));

@@ -7,7 +7,7 @@ use std::ops::Bound::{Excluded, Unbounded};
 use std::time::Duration;
 
 use super::{Quota, not_a_count};
-use crate::{ByteStr, Entry, Result, Select, Timestamp, Tx, View};
+use crate::{ByteStr, Entry, Result, Select, Timestamp, Tx, View, ZSet};
 
 /// What was charged in one millisecond. Totals wrap around; only their differences matter.
 #[derive(Clone, Copy)]
@@ -18,13 +18,7 @@ struct Charge {
 }
 
 impl Charge {
-    fn at(view: View<'_>, key: &[u8], select: Select) -> Result<Option<(Self, usize)>> {
-        let mut selected = view.zset(key).iter(select)?;
-        let count = selected.len();
-        let Some(entry) = selected.next() else { return Ok(None) };
-        Self::decode(entry).map(|charge| Some((charge, count))).ok_or_else(|| not_a_count(key))
-    }
-
+    #[inline]
     fn decode(entry: Entry<&ByteStr>) -> Option<Self> {
         Some(Self {
             time: Timestamp::from_millis(entry.score as i64),
@@ -48,6 +42,28 @@ fn score(time: Timestamp) -> f64 {
     time.as_millis() as f64
 }
 
+/// The charges of one key.
+struct Log<'a> {
+    key: &'a [u8],
+    set: ZSet<View<'a>>,
+}
+
+impl<'a> Log<'a> {
+    #[inline]
+    fn new(view: View<'a>, key: &'a [u8]) -> Self {
+        Self { key, set: view.zset(key) }
+    }
+
+    /// The first charge that is selected, and how many are.
+    #[inline(always)]
+    fn first(&self, select: Select) -> Result<Option<(Charge, usize)>> {
+        let mut selected = self.set.iter(select)?;
+        let count = selected.len();
+        let Some(entry) = selected.next() else { return Ok(None) };
+        Charge::decode(entry).map(|first| Some((first, count))).ok_or_else(|| not_a_count(self.key))
+    }
+}
+
 /// One key's window at one moment.
 pub(super) struct Window {
     now: Timestamp,
@@ -60,36 +76,42 @@ pub(super) struct Window {
 }
 
 impl Window {
+    #[inline]
     pub fn read(view: View<'_>, key: &[u8], quota: &Quota) -> Result<Self> {
         let (now, length) = (view.now(), Duration::from_millis(quota.window_millis()));
         let mut window = Self { now, length, limit: quota.limit, stale: 0, ends: None };
-        let Some(oldest) = Charge::at(view, key, Select::all())? else { return Ok(window) };
+        let log = Log::new(view, key);
+        let Some(oldest) = log.first(Select::all())? else { return Ok(window) };
         let (start, stored) = (now - length, oldest.1);
         let first = match oldest {
             (charge, _) if charge.time > start => Some(oldest),
-            _ => Charge::at(view, key, Select::scores((Excluded(score(start)), Unbounded)))?,
+            _ => log.first(Select::scores((Excluded(score(start)), Unbounded)))?,
         };
         window.stale = stored - first.map_or(0, |(_, live)| live);
         let last = match first {
-            Some((_, 2..)) => Charge::at(view, key, Select::all().rev())?,
+            Some((_, 2..)) => log.first(Select::all().rev())?,
             only => only,
         };
         window.ends = first.zip(last).map(|(first, last)| (first.0, last.0));
         Ok(window)
     }
 
+    #[inline]
     pub fn remaining(&self) -> u64 {
         self.limit.saturating_sub(self.used())
     }
 
+    #[inline]
     pub fn idle_at(&self) -> Timestamp {
         self.ends.map_or(self.now, |(_, last)| self.leaves_at(last))
     }
 
+    #[inline]
     pub fn is_ahead(&self) -> bool {
         self.ends.is_some_and(|(_, last)| last.time > self.now)
     }
 
+    #[inline]
     pub fn wait(&self, view: View<'_>, key: &[u8], cost: u64) -> Result<Duration> {
         let Some((first, last)) = self.ends.filter(|_| cost > self.remaining()) else {
             return Ok(Duration::ZERO);
@@ -100,11 +122,12 @@ impl Window {
         if makes_room(first) {
             return Ok(self.leaves_at(first).since(self.now));
         }
+        let log = Log::new(view, key);
         // The entry at rank `low` makes no room by leaving; `found`, at `high`, does.
-        let (mut low, mut high, mut found) = (self.stale, view.zset(key).len()? - 1, last);
+        let (mut low, mut high, mut found) = (self.stale, log.set.len()? - 1, last);
         while low + 1 < high {
             let middle = low.midpoint(high);
-            match Charge::at(view, key, Select::ranks(middle..))? {
+            match log.first(Select::ranks(middle..))? {
                 Some((charge, _)) if makes_room(charge) => (high, found) = (middle, charge),
                 _ => low = middle,
             }
@@ -121,7 +144,7 @@ impl Window {
             last.total_before = if old.time == now { old.total_before } else { old.total_after() };
             if old.time > now {
                 let from_now = Select::scores(score(now)..);
-                let merged = tx.read(|view| Charge::at(view, key, from_now.clone()))?;
+                let merged = tx.read(|view| Log::new(view, key).first(from_now.clone()))?;
                 last.total_before = merged.map_or(old, |(charge, _)| charge).total_before;
                 log.remove_range(from_now)?;
             }

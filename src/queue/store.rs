@@ -104,10 +104,12 @@ impl<A> Store<'_, A> {
 
 macro_rules! impl_handles {
     ($access:ty) => {
+        #[inline]
         pub fn waiting(&self) -> ZSet<$access> {
             self.access.zset(&self.keys.waiting)
         }
 
+        #[inline]
         pub fn leased(&self) -> ZSet<$access> {
             self.access.zset(&self.keys.leased)
         }
@@ -232,6 +234,7 @@ impl<'t, 'db> Store<'_, &'t Tx<'db>> {
     }
 }
 
+#[inline]
 pub(super) fn put(set: ZSet<&Tx<'_>>, id: &[u8], slot: Slot) -> Result<()> {
     set.insert_with_subscore(id, score(slot.time), slot.subscore()).map(drop)
 }
