@@ -50,6 +50,7 @@ pub struct Reading {
     pub heap_bytes: f64,
     /// The most that it added at any time; for products that run in this process.
     pub peak_heap_bytes: f64,
+    pub reported_bytes: Option<usize>,
     pub close_ns: f64,
     pub contents: Vec<String>,
 }
@@ -86,6 +87,7 @@ pub fn answer(probe: &str) -> Result<()> {
         open_ns: nanoseconds(open_time),
         heap_bytes: heap_after - heap_before,
         peak_heap_bytes: peak - heap_before,
+        reported_bytes: engine.reported_memory_bytes()?,
         contents: if matches!(task, Task::Open) { engine.contents(&data)? } else { Vec::new() },
         close_ns: nanoseconds(time(|| engine.close())?),
     };

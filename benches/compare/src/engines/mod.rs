@@ -163,6 +163,11 @@ pub trait Engine: Sync {
         Ok(None)
     }
 
+    /// The memory in use by the product's own count, where it keeps one.
+    fn reported_memory_bytes(&self) -> Result<Option<usize>> {
+        Ok(None)
+    }
+
     /// The process that holds the data.
     fn process_id(&self) -> u32 {
         std::process::id()

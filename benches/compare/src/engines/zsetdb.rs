@@ -65,6 +65,10 @@ impl Engine for Db {
         Ok(())
     }
 
+    fn reported_memory_bytes(&self) -> Result<Option<usize>> {
+        Ok(Some(self.stats()?.memory_bytes))
+    }
+
     fn close(&self) -> Result<()> {
         Ok(Db::close(self)?)
     }

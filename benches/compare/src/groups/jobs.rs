@@ -186,13 +186,21 @@ fn long_queue(bench: &mut Bench) -> Result<()> {
 }
 
 fn idle_limiter(bench: &mut Bench) -> Result<()> {
-    let row =
-        Row::new("heap after 1M limiter keys went idle", Unit::Bytes, &[Target::Baseline(10.0)]);
-    if bench.wants(&row) {
+    let rows = ["resident heap", "memory in use"].map(|name| {
+        Row::new(
+            format!("1M limiter keys gone idle: {name}"),
+            Unit::Bytes,
+            &[Target::Baseline(10.0)],
+        )
+    });
+    if bench.wants_any(&rows) {
         let (data, dir) = (bench.scaled_data(Dataset::of(1_000_000)), bench.fresh_dir()?);
         let reading = probe::take(Task::IdleLimiter, Product::Zsetdb, data, dir.path())?;
-        bench.record(&row, Product::Zsetdb, reading.heap_bytes.max(1.0));
-        bench.record_baseline(&row, "the peak", reading.peak_heap_bytes);
+        let in_use = reading.reported_bytes.context("zsetdb reported no memory")? as f64;
+        for (row, bytes) in rows.iter().zip([reading.heap_bytes, in_use]) {
+            bench.record(row, Product::Zsetdb, bytes.max(1.0));
+            bench.record_baseline(row, "the resident peak", reading.peak_heap_bytes);
+        }
     }
     Ok(())
 }

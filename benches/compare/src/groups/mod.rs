@@ -132,8 +132,9 @@ pub const GROUPS: &[Group] = &[
         name: "job-costs",
         title: "What the jobs cost",
         method: "A submit may cost 1.3 times an increment. A queue a thousand times as long may \
-                 cost twice as much, for its cache misses. The heap is read three seconds after \
-                 the limiter's last window has ended.",
+                 cost twice as much, for its cache misses. Memory is read three seconds after \
+                 the limiter's last window has ended. What is in use comes from `stats()`; the \
+                 resident heap also counts freed memory that the allocator keeps.",
         run: jobs::costs,
     },
     Group {
