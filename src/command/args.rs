@@ -137,7 +137,9 @@ impl Time {
     /// Rounds to the nearest unit.
     pub fn to_number(self, deadline: Timestamp, now: impl FnOnce() -> Timestamp) -> i64 {
         let millis = deadline.as_millis().saturating_sub(self.origin_millis(now));
-        let unit = self.unit_millis();
-        millis / unit + i64::from(millis % unit * 2 >= unit)
+        match self {
+            Self::Seconds | Self::UnixSeconds => millis / 1000 + i64::from(millis % 1000 >= 500),
+            Self::Millis | Self::UnixMillis => millis,
+        }
     }
 }

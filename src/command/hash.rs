@@ -38,6 +38,7 @@ pub(super) fn increment_float(tx: &Tx, args: Args) -> Result<Reply> {
     ];
     let hash = tx.hash(args[1]);
     hash.increment_float(args[2], by).map_err(reword(words))?;
+    // Reading the text back is quicker than spelling the sum again.
     Ok(hash.get(args[2])?.into())
 }
 

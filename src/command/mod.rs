@@ -101,7 +101,7 @@ pub struct Command {
 enum Action {
     Read(fn(View, Args) -> Result<Reply>),
     Write(fn(&Tx, Args) -> Result<Reply>),
-    Pop(fn(Args) -> Result<BlockingPop>),
+    Pop(fn(Args<'_>) -> Result<(Args<'_>, pop::Terms)>),
 }
 
 /// What a command may do.
@@ -180,7 +180,7 @@ impl Command {
         match self.action {
             Action::Read(read) => db.read(|view| read(view, args)),
             Action::Write(write) => db.write(|tx| write(tx, args)),
-            Action::Pop(parse) => parse(args)?.wait(db),
+            Action::Pop(parse) => parse(args).and_then(|(keys, terms)| terms.wait_pop(db, keys)),
         }
     }
 
@@ -190,7 +190,7 @@ impl Command {
         match self.action {
             Action::Read(read) => tx.read(|view| read(view, args)),
             Action::Write(write) => tx.write(|tx| write(tx, args)),
-            Action::Pop(parse) => parse(args)?.run_in(tx),
+            Action::Pop(parse) => parse(args).and_then(|(keys, terms)| terms.pop(tx, keys)),
         }
     }
 

@@ -17,18 +17,51 @@ pub(super) fn from_one(tx: &Tx, args: Args, end: End) -> Result<Reply> {
 }
 
 pub(super) fn from_first(tx: &Tx, args: Args) -> Result<Reply> {
-    BlockingPop::with_count(&args[1..])?.run_in(tx)
+    let (keys, terms) = with_count(&args[1..])?;
+    terms.pop(tx, keys)
 }
 
-pub(super) fn blocking_one(args: Args, end: End) -> Result<BlockingPop> {
+pub(super) fn blocking_one(args: Args<'_>, end: End) -> Result<(Args<'_>, Terms)> {
     let last = args.len() - 1;
-    let timeout = timeout(args[last])?;
-    Ok(BlockingPop { keys: owned(&args[1..last]), end, count: None, timeout })
+    Ok((&args[1..last], Terms { end, count: None, timeout: timeout(args[last])? }))
 }
 
-pub(super) fn blocking_many(args: Args) -> Result<BlockingPop> {
-    let pop = BlockingPop::with_count(&args[2..])?;
-    Ok(BlockingPop { timeout: timeout(args[1])?, ..pop })
+pub(super) fn blocking_many(args: Args<'_>) -> Result<(Args<'_>, Terms)> {
+    let (keys, terms) = with_count(&args[2..])?;
+    Ok((keys, Terms { timeout: timeout(args[1])?, ..terms }))
+}
+
+/// What a pop from several keys says, besides the keys.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Terms {
+    end: End,
+    /// `None` for the commands that pop one member and answer with a flat array.
+    count: Option<usize>,
+    timeout: Option<Duration>,
+}
+
+impl Terms {
+    pub fn pop(self, tx: &Tx, keys: Args) -> Result<Reply> {
+        let popped = tx.zsets(keys).pop(self.end, self.count())?;
+        Ok(popped.map_or(Reply::NullArray, |popped| self.reply(popped)))
+    }
+
+    pub fn wait_pop(self, db: &Db, keys: Args) -> Result<Reply> {
+        let wait = self.timeout.map_or(Wait::forever(), Wait::at_most);
+        let popped = db.zsets(keys).wait_pop(self.end, self.count(), wait)?;
+        Ok(popped.map_or(Reply::NullArray, |popped| self.reply(popped)))
+    }
+
+    fn count(self) -> usize {
+        self.count.unwrap_or(1)
+    }
+
+    fn reply(self, (key, mut entries): (Bytes, Vec<Entry>)) -> Reply {
+        Reply::Array(match entries.pop_if(|_| self.count.is_none()) {
+            Some(only) => vec![key.into(), only.member.into(), only.score.into()],
+            None => vec![key.into(), Reply::array(entries.into_iter().map(member_and_score))],
+        })
+    }
 }
 
 /// A parsed `BZPOPMIN`, `BZPOPMAX` or `BZMPOP`, for an event loop that must not block its thread.
@@ -46,25 +79,23 @@ pub(super) fn blocking_many(args: Args) -> Result<BlockingPop> {
 #[derive(Clone, Debug)]
 pub struct BlockingPop {
     keys: Vec<Bytes>,
-    end: End,
-    /// `None` for the commands that pop one member and answer with a flat array.
-    count: Option<usize>,
-    timeout: Option<Duration>,
+    terms: Terms,
 }
 
 impl BlockingPop {
     /// Reads a command whose [`effect`](Command::effect) is to block.
     pub fn parse(args: &[&[u8]]) -> Result<Self> {
         let command = Command::check(args)?;
-        match command.action {
-            Action::Pop(parse) => parse(args),
-            _ => Err(invalid(format!("'{}' is not a blocking command", command.name))),
-        }
+        let Action::Pop(parse) = command.action else {
+            return Err(invalid(format!("'{}' is not a blocking command", command.name)));
+        };
+        let (keys, terms) = parse(args)?;
+        Ok(Self { keys: keys.iter().map(Bytes::from).collect(), terms })
     }
 
     /// How long to wait before answering [`Reply::NullArray`], or `None` for no limit.
     pub fn timeout(&self) -> Option<Duration> {
-        self.timeout
+        self.terms.timeout
     }
 
     /// The line in which to wait. Fails if a key holds another type.
@@ -74,57 +105,31 @@ impl BlockingPop {
 
     /// Pops if there is a member and nobody is ahead in `line`.
     pub fn attempt(&self, line: &mut Line) -> Result<Option<Reply>> {
-        Ok(line.pop(self.end, self.count())?.map(|popped| self.reply(popped)))
-    }
-
-    pub(super) fn wait(&self, db: &Db) -> Result<Reply> {
-        let wait = self.timeout.map_or(Wait::forever(), Wait::at_most);
-        let popped = db.zsets(&self.keys).wait_pop(self.end, self.count(), wait)?;
-        Ok(popped.map_or(Reply::NullArray, |popped| self.reply(popped)))
-    }
-
-    pub(super) fn run_in(&self, tx: &Tx) -> Result<Reply> {
-        let popped = tx.zsets(&self.keys).pop(self.end, self.count())?;
-        Ok(popped.map_or(Reply::NullArray, |popped| self.reply(popped)))
-    }
-
-    /// Reads `numkeys key [key ...] MIN|MAX [COUNT count]`.
-    fn with_count(args: Args) -> Result<Self> {
-        let Some((keys, [end, rest @ ..])) = args[1..].split_at_checked(key_count(args[0])?) else {
-            return Err(syntax());
-        };
-        let end = one_of(end, &[("MIN", End::Min), ("MAX", End::Max)]).ok_or_else(syntax)?;
-        let (count, rest) = match rest {
-            [option, count, rest @ ..] if is(option, "COUNT") => {
-                (at_least(1, count, "count should be greater than 0")?, rest)
-            }
-            _ => (1, rest),
-        };
-        if !rest.is_empty() {
-            return Err(syntax());
-        }
-        Ok(Self { keys: owned(keys), end, count: Some(count), timeout: None })
-    }
-
-    fn count(&self) -> usize {
-        self.count.unwrap_or(1)
-    }
-
-    fn reply(&self, (key, entries): (Bytes, Vec<Entry>)) -> Reply {
-        let entries = entries.into_iter().map(member_and_score);
-        match self.count {
-            Some(_) => vec![key.into(), Reply::array(entries)].into(),
-            None => Reply::array([key.into()].into_iter().chain(entries.flatten())),
-        }
+        Ok(line.pop(self.terms.end, self.terms.count())?.map(|popped| self.terms.reply(popped)))
     }
 }
 
+/// Reads `numkeys key [key ...] MIN|MAX [COUNT count]`.
+fn with_count(args: Args<'_>) -> Result<(Args<'_>, Terms)> {
+    let Some((keys, [end, rest @ ..])) = args[1..].split_at_checked(key_count(args[0])?) else {
+        return Err(syntax());
+    };
+    let end = one_of(end, &[("MIN", End::Min), ("MAX", End::Max)]).ok_or_else(syntax)?;
+    let (count, rest) = match rest {
+        [option, count, rest @ ..] if is(option, "COUNT") => {
+            (at_least(1, count, "count should be greater than 0")?, rest)
+        }
+        _ => (1, rest),
+    };
+    if !rest.is_empty() {
+        return Err(syntax());
+    }
+    Ok((keys, Terms { end, count: Some(count), timeout: None }))
+}
+
+#[inline]
 fn member_and_score(entry: Entry) -> Vec<Reply> {
     vec![entry.member.into(), entry.score.into()]
-}
-
-fn owned(keys: Args) -> Vec<Bytes> {
-    keys.iter().map(Bytes::from).collect()
 }
 
 /// Reads seconds, of which zero means no limit.

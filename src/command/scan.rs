@@ -4,7 +4,7 @@ use super::args::{Args, integer, is, to_count};
 use super::errors::{invalid, syntax};
 use super::number::parse_cursor;
 use super::{FloatText, Group, Reply};
-use crate::{Cursor, Result, Scan, View};
+use crate::{Bytes, Cursor, Entry, Result, Scan, View};
 
 struct Options<'a> {
     scan: Scan<'a>,
@@ -53,18 +53,18 @@ impl<'a> Options<'a> {
 
 pub(super) fn keys(view: View, args: Args) -> Result<Reply> {
     let Options { scan, key_type, .. } = Options::read(Group::Key, cursor(args[1])?, &args[2..])?;
-    let page = view.keys().scan(scan)?;
-    let kept =
-        page.items.into_iter().filter(|(_, it)| key_type.is_none_or(|name| is(name, it.name())));
-    Ok(reply(page.next, Reply::array(kept.map(|(key, _)| key))))
+    let mut page = view.keys().scan(scan)?;
+    if let Some(name) = key_type {
+        page.items.retain(|(_, key_type)| is(name, key_type.name()));
+    }
+    Ok(reply(page.next, Reply::array(page.items.into_iter().map(|(key, _)| key))))
 }
 
 pub(super) fn zset(view: View, args: Args) -> Result<Reply> {
     let zset = view.zset(args[1]);
     let page = zset.scan(Options::after_key(Group::SortedSet, args, || zset.is_empty())?.scan)?;
-    let pairs =
-        page.items.into_iter().map(|it| [it.member, FloatText::new(it.score).as_bytes().into()]);
-    Ok(reply(page.next, Reply::array(pairs.flatten())))
+    let pair = |it: Entry| (it.member, FloatText::new(it.score).as_bytes().into());
+    Ok(reply(page.next, in_turn(page.items.into_iter().map(pair))))
 }
 
 pub(super) fn set(view: View, args: Args) -> Result<Reply> {
@@ -79,10 +79,16 @@ pub(super) fn hash(view: View, args: Args) -> Result<Reply> {
     let page = hash.scan(options.scan)?;
     let pairs = page.items.into_iter();
     let items = match options.with_values {
-        true => Reply::array(pairs.flat_map(|(field, value)| [field, value])),
+        true => in_turn(pairs),
         false => Reply::array(pairs.map(|(field, _)| field)),
     };
     Ok(reply(page.next, items))
+}
+
+/// A scan's pairs are one flat array in RESP3 too.
+fn in_turn(pairs: impl Iterator<Item = (Bytes, Bytes)>) -> Reply {
+    let pairs: Vec<_> = pairs.map(|(name, value)| [name.into(), value.into()]).collect();
+    Reply::Array(pairs.into_flattened())
 }
 
 fn cursor(arg: &[u8]) -> Result<Cursor> {
