@@ -11,8 +11,8 @@ mod error;
 mod job_access;
 mod job_key;
 mod keyspace;
-mod limiter;
 pub mod leaderboard;
+mod limiter;
 pub mod limits;
 mod ops;
 mod queue;
@@ -34,8 +34,8 @@ pub use db::{Attempt, Builder, Cancel, Db, Line, Stats, Ticket, Wait, Watch};
 pub use error::{Error, ErrorKind, Result};
 pub use job_access::{JobReads, JobWrites, Standalone};
 pub use keyspace::KeyType;
-pub use limiter::{AtCap, Decision, Denial, Limit, Quota, RateLimiter};
 pub use leaderboard::Leaderboard;
+pub use limiter::{AtCap, Decision, Denial, Limit, Quota, RateLimiter};
 pub use ops::{
     Aggregate, Cursor, Draw, End, Entry, Expiry, Hash, Key, Keys, Outcome, Page, Place, Scan,
     Scores, Select, Set, SetCombination, Sets, Str, Subscores, Tally, When, ZSet, ZSetCombination,

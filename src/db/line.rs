@@ -49,6 +49,11 @@ impl Db {
         }
         Line { db: self.clone(), keys, place: None }
     }
+
+    /// Whether anyone waits in line for `key`. Inside a transaction, nobody can join.
+    pub(crate) fn has_line(&self, key: &Bytes) -> bool {
+        !self.shared.watchers.has_turn(None, key)
+    }
 }
 
 impl Line {

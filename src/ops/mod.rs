@@ -32,6 +32,8 @@ pub use zset::{
     ZSets,
 };
 
+use smallvec::SmallVec;
+
 use crate::bytes::Bytes;
 use crate::db::Db;
 use crate::tx::{Tx, View};
@@ -43,8 +45,14 @@ enum Operation {
     Difference,
 }
 
-fn owned(keys: impl IntoIterator<Item: AsRef<[u8]>>) -> Vec<Bytes> {
-    keys.into_iter().map(|key| Bytes::from(&key)).collect()
+/// The keys of a handle on several collections, of which there are seldom more than two.
+type KeyList = SmallVec<[Bytes; 2]>;
+
+#[inline]
+fn owned(keys: impl IntoIterator<Item: AsRef<[u8]>>) -> KeyList {
+    let mut list = KeyList::new();
+    keys.into_iter().for_each(|key| list.push(Bytes::from(&key)));
+    list
 }
 
 macro_rules! impl_handles {

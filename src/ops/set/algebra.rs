@@ -6,7 +6,7 @@ use crate::bytes::{ByteStr, Bytes};
 use crate::collections::{Set, SetBuilder};
 use crate::error::Result;
 use crate::keyspace::Value;
-use crate::ops::Operation;
+use crate::ops::{KeyList, Operation};
 use crate::tx::{Reads, View, Writes, WritesExt};
 
 /// Several sets, to be combined. A missing key is an empty set.
@@ -22,7 +22,7 @@ use crate::tx::{Reads, View, Writes, WritesExt};
 #[must_use]
 pub struct Sets<A> {
     pub(in crate::ops) access: A,
-    pub(in crate::ops) keys: Vec<Bytes>,
+    pub(in crate::ops) keys: KeyList,
 }
 
 /// A combination of [`Sets`], computed when it is listed, counted or stored.

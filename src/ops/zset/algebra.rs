@@ -2,11 +2,10 @@
 
 use super::combine::{Inputs, Rule};
 use super::{End, Entry};
-use crate::bytes::Bytes;
 use crate::collections::ZSetBuilder;
 use crate::error::{Error, ErrorKind, Result};
 use crate::keyspace::Value;
-use crate::ops::Operation;
+use crate::ops::{KeyList, Operation};
 use crate::score::SortKey;
 use crate::tx::{Reads, View, Writes, WritesExt};
 
@@ -26,7 +25,7 @@ use crate::tx::{Reads, View, Writes, WritesExt};
 #[must_use]
 pub struct ZSets<A> {
     pub(in crate::ops) access: A,
-    pub(in crate::ops) keys: Vec<Bytes>,
+    pub(in crate::ops) keys: KeyList,
 }
 
 /// How a member's weighted scores become one. Where that would be NaN it is 0, as in Redis.

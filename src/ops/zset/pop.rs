@@ -79,9 +79,7 @@ impl<A: Writes> ZSets<A> {
     /// Pops up to `count` members from the first set that has any, and returns them with its key.
     #[doc(alias = "ZMPOP")]
     pub fn pop(&self, end: End, count: usize) -> Result<Option<(Bytes, Vec<Entry>)>> {
-        self.access.write(|tx| {
-            self.keys.iter().find_map(|key| pop_at(tx, key, end, count).transpose()).transpose()
-        })
+        self.access.write(|tx| pop_first(tx, &self.keys, end, count))
     }
 }
 
@@ -94,6 +92,15 @@ impl ZSets<&Db> {
         count: usize,
         wait: impl Into<Wait>,
     ) -> Result<Option<(Bytes, Vec<Entry>)>> {
+        let (db, wait) = (self.access, wait.into());
+        // With a member there and nobody ahead, there is no need for a place in line.
+        let at_once = db.write(|tx| {
+            let must_wait = wait.is_cancelled() || self.keys.iter().any(|key| db.has_line(key));
+            if must_wait { Ok(None) } else { pop_first(tx, &self.keys, end, count) }
+        })?;
+        if at_once.is_some() {
+            return Ok(at_once);
+        }
         self.line()?.wait_for(wait, |tx, key| attempt_pop(tx, key, end, count))
     }
 
@@ -128,6 +135,15 @@ fn attempt_pop(
         Err(error) if error.kind() == ErrorKind::WrongType => Ok(Attempt::NotYet),
         popped => Ok(popped?.map_or(Attempt::NotYet, Attempt::Done)),
     }
+}
+
+fn pop_first(
+    tx: &Tx<'_>,
+    keys: &[Bytes],
+    end: End,
+    count: usize,
+) -> Result<Option<(Bytes, Vec<Entry>)>> {
+    keys.iter().find_map(|key| pop_at(tx, key, end, count).transpose()).transpose()
 }
 
 fn pop_at(
