@@ -176,6 +176,9 @@ impl Columns {
         rows: &mut [Row],
         fields_of: fn(&mut Row) -> &mut Fields,
     ) -> Result<()> {
+        if view.set(&self.names).is_empty()? {
+            return Ok(());
+        }
         for name in self.sorted_names(view)? {
             let values = view.hash(self.key(&name)).get_many(rows.iter().map(|row| &row.player))?;
             for (row, value) in rows.iter_mut().zip(values) {

@@ -12,7 +12,7 @@ pub(super) struct BoardKeys {
     prefix: Vec<u8>,
     /// A sorted set of the user's that stands in for the whole board's.
     pub plain_zset: Option<Bytes>,
-    /// The last arrival number given out.
+    /// The last arrival number that is reserved, and the mark of the handle that has it.
     pub arrivals: Bytes,
     /// The labels of the periods, each scored by its deadline.
     pub periods: Bytes,

@@ -39,12 +39,10 @@ impl<A: JobWrites> Leaderboard<A> {
                 if aggregate == Aggregate::Sum {
                     check_sums_are_exact(view, &sources)?;
                 }
-                let mut all = sources.iter().chain([&board]);
-                all.try_fold(0, |last, it| Ok(it.last_arrival(view)?.max(last)))
+                sources.iter().try_fold(0, |last, it| Ok(it.arrivals(view)?.last.max(last)))
             })?;
-            if last_arrival > 0 {
-                board.set_last_arrival(tx, last_arrival)?;
-            }
+            let arrivals = tx.read(|view| board.arrivals(view))?;
+            board.use_arrivals(tx, arrivals, last_arrival.saturating_sub(arrivals.last))?;
             let union = tx.zsets(sources.iter().map(|source| &source.period.scores)).union();
             let union = union.aggregate(aggregate).subscores(board.merged_subscores(aggregate));
             let len = union.store(&board.period.scores)?;

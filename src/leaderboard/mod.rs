@@ -18,6 +18,7 @@ mod submit;
 
 use std::sync::Arc;
 
+use arrivals::Run;
 #[cfg(feature = "calendar")]
 pub use calendar::{Calendar, Period, Weekday};
 pub use fields::{Fields, MAX_FIELD_NAMES};
@@ -64,6 +65,7 @@ struct Board {
     keys: BoardKeys,
     period: PeriodKeys,
     deadline: Option<Timestamp>,
+    run: Arc<Run>,
 }
 
 impl Leaderboard {
@@ -71,7 +73,8 @@ impl Leaderboard {
     pub fn new(db: &Db, name: impl AsRef<[u8]>) -> Self {
         let keys = BoardKeys::new(name.as_ref());
         let period = keys.period(WHOLE_BOARD);
-        let board = Board { db: db.clone(), rules: Rules::default(), keys, period, deadline: None };
+        let (rules, run) = Default::default();
+        let board = Board { db: db.clone(), rules, keys, period, deadline: None, run };
         Self { board: Arc::new(board), access: Standalone }
     }
 

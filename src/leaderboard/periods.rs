@@ -48,8 +48,8 @@ impl<A: JobWrites> Leaderboard<A> {
 
 impl Board {
     pub(super) fn for_period(&self, label: &[u8], deadline: Option<Timestamp>) -> Self {
-        let (db, keys) = (self.db.clone(), self.keys.clone());
-        Self { db, rules: self.rules, period: keys.period(label), keys, deadline }
+        let (db, keys, run) = (self.db.clone(), self.keys.clone(), self.run.clone());
+        Self { db, rules: self.rules, period: keys.period(label), keys, deadline, run }
     }
 
     /// Whether this period is listed under the `periods` key.

@@ -93,8 +93,8 @@ impl Board {
             }
         }
         let given = tie.map(|value| self.given_subscore(value)).transpose()?;
-        let arrival = match rules.ties {
-            Ties::FirstToReach => Some(tx.read(|view| self.last_arrival(view))? + 1),
+        let arrivals = match rules.ties {
+            Ties::FirstToReach => Some(tx.read(|view| self.arrivals(view))?),
             _ => None,
         };
         let to_beat = match rules.cap {
@@ -107,7 +107,7 @@ impl Board {
             done.previous = old.map(|old| old.score);
             done.score = decide(done.previous)?;
             let subscore = given
-                .or(arrival.map(|number| rules.subscore(number)))
+                .or(arrivals.map(|arrivals| rules.subscore(arrivals.last + 1)))
                 .unwrap_or(old.map_or(rules.last_subscore(), |old| old.subscore));
             let new = Scores { score: done.score, subscore };
             done.verdict = match (old, &to_beat) {
@@ -122,8 +122,8 @@ impl Board {
             return Ok(done);
         }
 
-        if let Some(number) = arrival {
-            self.set_last_arrival(tx, number)?;
+        if let Some(arrivals) = arrivals {
+            self.use_arrivals(tx, arrivals, 1)?;
         }
         if done.verdict == Verdict::Added && self.is_period() && scores.len()? == 1 {
             self.enrol(tx, [&self.period.scores])?;

@@ -103,6 +103,41 @@ fn racing_ties_rank_in_the_order_of_their_commits() -> Result<()> {
 }
 
 #[test]
+fn ties_stay_in_order_across_separate_handles_and_rollbacks() -> Result<()> {
+    let (db, _) = open();
+    let handles = [(); 3].map(|()| Leaderboard::new(&db, "game"));
+    let (mut rng, mut joined) = (fastrand::Rng::with_seed(1), 0);
+    for turn in 0..2000 {
+        let (board, commits) = (&handles[rng.usize(..3)], rng.bool());
+        // The long turns outlast a run of arrival numbers.
+        let count = if turn % 400 == 0 { 5000 } else { rng.usize(1..4) };
+        let result = db.write(|tx| {
+            for place in joined + 1..=joined + count {
+                board.within(tx).submit(place.to_string(), 7)?;
+            }
+            if commits { Ok(()) } else { Err(Error::new(ErrorKind::NoSuchKey, "roll back")) }
+        });
+        assert_eq!(result.is_ok(), commits);
+        joined += if commits { count } else { 0 };
+    }
+    let rows = handles[0].top(usize::MAX)?;
+    assert!(rows.len() == joined && joined > 5000);
+    assert!(rows.iter().all(|row| row.player == row.place.to_string()));
+    Ok(())
+}
+
+#[test]
+fn an_overwritten_arrival_count_is_an_error_that_names_its_key() -> Result<()> {
+    let (db, _) = open();
+    for garbage in [&b"7"[..], &[0xff; 16]] {
+        db.string("board:4:game:arrivals").set(garbage)?;
+        let error = Leaderboard::new(&db, "game").submit("ada", 7).unwrap_err();
+        assert!(error.to_string().contains("board:4:game:arrivals"), "{error}");
+    }
+    Ok(())
+}
+
+#[test]
 fn the_stored_keys_are_the_documented_ones() -> Result<()> {
     let (db, _) = open();
     let board = Leaderboard::new(&db, "game");
@@ -122,6 +157,7 @@ fn the_stored_keys_are_the_documented_ones() -> Result<()> {
     ];
     assert_eq!(all_keys(&db), parts.map(|part| format!("board:4:game:{part}")));
     assert_eq!(db.zset("board:4:game:scores:s1").get("ada")?.unwrap().subscore, !2);
+    assert_eq!(db.string("board:4:game:arrivals").get()?.unwrap()[..8], 4097_u64.to_le_bytes());
     Ok(())
 }
 

@@ -53,11 +53,14 @@ fn resubmitting_an_unchanged_score_keeps_the_place_and_writes_nothing() -> Resul
         let (db, _) = open();
         let board = Leaderboard::new(&db, "game").scoring(scoring);
         submit_all(&board, &[("ada", 7), ("bob", 7)])?;
-        let before = db.zset("board:4:game:scores:all").get("ada")?;
+        let stored = || {
+            let arrivals = db.string("board:4:game:arrivals").get().unwrap();
+            (db.zset("board:4:game:scores:all").get("ada").unwrap(), arrivals)
+        };
+        let (before, board) = (stored(), Leaderboard::new(&db, "game").scoring(scoring));
         assert_eq!(board.submit("ada", again)?.verdict, Verdict::Unchanged);
         assert_eq!(standings(&board), "1 ada 7, 2 bob 7");
-        assert_eq!(db.zset("board:4:game:scores:all").get("ada")?, before);
-        assert_eq!(db.string("board:4:game:arrivals").get()?.unwrap(), "2");
+        assert_eq!(stored(), before);
     }
     Ok(())
 }
