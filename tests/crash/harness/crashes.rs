@@ -27,6 +27,8 @@ impl<W: Workload> Run<'_, W> {
         // A failed fsync voids the promise about kills, from some moment in the action on.
         promised.after_kill = promised.after_kill.min(self.oracle.promised.after_kill);
         let moments = self.disk.take_moments();
+        // A script is for choosing actions, and these many recoveries would use it up.
+        let script = std::mem::take(&mut self.dice.script);
         for (index, moment) in moments.iter().enumerate() {
             for crash in CRASHES {
                 let promised = Promised { after_kill: promised.after(crash), ..promised };
@@ -40,6 +42,7 @@ impl<W: Workload> Run<'_, W> {
                 self.recover(&self.disk.after_power_cut(), self.oracle.promised.after_power_cut);
             verdict.map_err(|failure| format!("PowerCut after the call: {failure}"))?;
         }
+        self.dice.script = script;
         let chosen = moments.get(self.dice.below(moments.len().max(1)));
         self.last_moment = chosen.map(|moment| (moment.clone(), promised));
         Ok(2 * moments.len() as u64)

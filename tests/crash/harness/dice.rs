@@ -2,7 +2,7 @@
 
 /// Draws from a seed, so that the seed replays the run. A fuzzer can dictate the first draws.
 pub struct Dice {
-    script: std::vec::IntoIter<u8>,
+    pub(super) script: std::vec::IntoIter<u8>,
     rng: fastrand::Rng,
 }
 
