@@ -1,19 +1,31 @@
 //! The fields that come back with rows.
-//!
-//! Each field name is one hash from player to value. That takes less memory than a key for each
-//! player, and lets a period's fields expire with a handful of deadlines.
 
-use super::{Board, Leaderboard, Row};
-use crate::{ByteStr, Bytes, Error, ErrorKind, JobReads, JobWrites, Result, Tx, View};
+use std::fmt;
+use std::sync::Arc;
 
-/// The most names that a board's player fields, or the fields of one period, can have.
-pub const MAX_FIELD_NAMES: usize = 64;
+use super::{Board, Leaderboard};
+use crate::{ByteStr, Bytes, JobReads, JobWrites, Result, Tx};
 
 /// One player's named values, in the order of their names.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Fields(Vec<(Bytes, Bytes)>);
+#[derive(Clone, Default)]
+pub struct Fields {
+    /// Shared by the rows of one read, so that a row needs no allocation.
+    columns: Option<Arc<[Column]>>,
+    row: usize,
+}
+
+/// One field's value for each row.
+pub(super) struct Column {
+    pub name: Bytes,
+    pub values: Vec<Option<Bytes>>,
+}
 
 impl Fields {
+    #[inline]
+    pub(super) fn new(columns: Option<Arc<[Column]>>, row: usize) -> Self {
+        Self { columns, row }
+    }
+
     /// The value of a field.
     pub fn get(&self, name: impl AsRef<[u8]>) -> Option<&ByteStr> {
         self.iter().find(|(known, _)| **known == name).map(|(_, value)| value)
@@ -25,13 +37,29 @@ impl Fields {
     }
 
     /// Every name with its value.
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&ByteStr, &ByteStr)> {
-        self.0.iter().map(|(name, value)| (&**name, &**value))
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = (&ByteStr, &ByteStr)> {
+        let columns = self.columns.as_deref().unwrap_or_default().iter();
+        columns.filter_map(|column| Some((&*column.name, column.values[self.row].as_deref()?)))
     }
 
     /// Whether there is no field.
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.iter().next().is_none()
+    }
+}
+
+impl PartialEq for Fields {
+    fn eq(&self, other: &Self) -> bool {
+        self.iter().eq(other.iter())
+    }
+}
+
+impl Eq for Fields {}
+
+impl fmt::Debug for Fields {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map().entries(self.iter()).finish()
     }
 }
 
@@ -139,95 +167,5 @@ impl Board {
             self.enrol(tx, [&key, &columns.names])?;
         }
         Ok(result)
-    }
-}
-
-/// A set of field names, and for each a hash from player to value.
-#[derive(Clone, Debug)]
-pub(super) struct Columns {
-    pub names: Bytes,
-    /// What a name follows in the key of its hash.
-    pub prefix: Bytes,
-}
-
-impl Columns {
-    fn key(&self, name: &[u8]) -> Bytes {
-        [self.prefix.as_bytes(), name].concat().into()
-    }
-
-    fn sorted_names(&self, view: View<'_>) -> Result<Vec<Bytes>> {
-        let mut names = view.set(&self.names).list()?;
-        names.sort_unstable();
-        Ok(names)
-    }
-
-    pub fn of(&self, view: View<'_>, player: &[u8]) -> Result<Fields> {
-        let mut fields = Vec::new();
-        for name in self.sorted_names(view)? {
-            fields.extend(view.hash(self.key(&name)).get(player)?.map(|value| (name, value)));
-        }
-        Ok(Fields(fields))
-    }
-
-    #[inline]
-    pub fn fill(
-        &self,
-        view: View<'_>,
-        rows: &mut [Row],
-        fields_of: fn(&mut Row) -> &mut Fields,
-    ) -> Result<()> {
-        if view.set(&self.names).is_empty()? {
-            return Ok(());
-        }
-        for name in self.sorted_names(view)? {
-            let values = view.hash(self.key(&name)).get_many(rows.iter().map(|row| &row.player))?;
-            for (row, value) in rows.iter_mut().zip(values) {
-                fields_of(row).0.extend(value.map(|value| (name.clone(), value)));
-            }
-        }
-        Ok(())
-    }
-
-    /// Returns whether the name is new.
-    fn add_name(&self, tx: &Tx<'_>, name: &[u8]) -> Result<bool> {
-        let names = tx.set(&self.names);
-        let is_new = names.insert(name)?;
-        if is_new && names.len()? > MAX_FIELD_NAMES {
-            let message =
-                format!("a board can have at most {MAX_FIELD_NAMES} field names of a kind");
-            return Err(Error::new(ErrorKind::TooLarge, message));
-        }
-        Ok(is_new)
-    }
-
-    fn remove(&self, tx: &Tx<'_>, player: &[u8], name: &[u8]) -> Result<bool> {
-        let column = tx.hash(self.key(name));
-        let existed = column.remove(player)?;
-        if existed && column.is_empty()? {
-            tx.set(&self.names).remove(name)?;
-        }
-        Ok(existed)
-    }
-
-    /// Returns whether the player had any field.
-    pub fn remove_player(&self, tx: &Tx<'_>, player: &[u8]) -> Result<bool> {
-        let names = tx.set(&self.names).list()?;
-        names.iter().try_fold(false, |had_any, name| Ok(self.remove(tx, player, name)? | had_any))
-    }
-
-    pub fn rename_player(&self, tx: &Tx<'_>, from: &[u8], to: &[u8]) -> Result<()> {
-        let fields = tx.read(|view| self.of(view, from))?;
-        for (name, value) in fields.iter() {
-            // In this order the hash is never empty, so it keeps its deadline.
-            let column = tx.hash(self.key(name));
-            column.insert(to, value)?;
-            column.remove(from)?;
-        }
-        Ok(())
-    }
-
-    pub fn clear(&self, tx: &Tx<'_>) -> Result<()> {
-        let columns = tx.set(&self.names).list()?.into_iter().map(|name| self.key(&name));
-        tx.keys().delete(columns.chain([self.names.clone()])).map(drop)
     }
 }

@@ -1,6 +1,6 @@
 //! The keys of a board. They are part of the data format, and `docs/leaderboard.md` lists them.
 
-use super::fields::Columns;
+use super::columns::Columns;
 use crate::{Bytes, job_key};
 
 /// The label of the period that a board is when no other is chosen.

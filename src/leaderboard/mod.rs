@@ -6,6 +6,7 @@
 mod arrivals;
 #[cfg(feature = "calendar")]
 mod calendar;
+mod columns;
 mod fields;
 mod keys;
 mod merge;
@@ -21,7 +22,8 @@ use std::sync::Arc;
 use arrivals::Run;
 #[cfg(feature = "calendar")]
 pub use calendar::{Calendar, Period, Weekday};
-pub use fields::{Fields, MAX_FIELD_NAMES};
+pub use columns::MAX_FIELD_NAMES;
+pub use fields::Fields;
 use keys::{BoardKeys, PeriodKeys, WHOLE_BOARD};
 pub use read::Row;
 use rules::Rules;

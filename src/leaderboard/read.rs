@@ -1,7 +1,5 @@
 //! Reading rows and places.
 
-use std::cmp::Ordering;
-
 use super::{Board, Fields, Leaderboard, Places, Wins};
 use crate::{Bytes, Error, ErrorKind, JobReads, Result, Scores, View};
 
@@ -141,12 +139,14 @@ impl Board {
         let found = view.zset(&self.period.scores).get_many(players)?.into_iter().zip(players);
         let mut ranked: Vec<(Scores, &[u8])> = Vec::with_capacity(players.len());
         ranked.extend(found.filter_map(|(scores, player)| Some((scores?, player.as_ref()))));
-        // No stored score is NaN.
-        ranked.sort_unstable_by(|a, b| {
-            self.rules.best_first(a.partial_cmp(b).unwrap_or(Ordering::Equal))
+        ranked.sort_unstable_by(|(a, a_id), (b, b_id)| {
+            a.score.total_cmp(&b.score).then_with(|| (a.subscore, a_id).cmp(&(b.subscore, b_id)))
         });
+        if self.rules.wins == Wins::High {
+            ranked.reverse();
+        }
         ranked.dedup();
-        self.make_rows(view, 0, ranked.into_iter().map(|(it, player)| (player, it.score)))
+        self.make_rows(view, 0, ranked.iter().map(|&(it, player)| (player, it.score)))
     }
 
     /// `ranked` is in order, and follows `skipped` rows of the board.
@@ -155,14 +155,17 @@ impl Board {
         &self,
         view: View<'_>,
         skipped: usize,
-        ranked: impl Iterator<Item = (&'a [u8], f64)>,
+        ranked: impl Iterator<Item = (&'a [u8], f64)> + Clone,
     ) -> Result<Vec<Row>> {
+        let players = ranked.clone().map(|(player, _)| player);
+        let player_fields = self.keys.player_fields.read(view, players.clone())?;
+        let period_fields = self.period.fields.read(view, players)?;
         let rows = ranked.enumerate().map(|(index, (player, score))| Row {
             place: skipped + index + 1,
             player: player.into(),
             score,
-            player_fields: Fields::default(),
-            period_fields: Fields::default(),
+            player_fields: Fields::new(player_fields.clone(), index),
+            period_fields: Fields::new(period_fields.clone(), index),
         });
         let mut rows: Vec<Row> = rows.collect();
         if self.rules.places == Places::Competition {
@@ -174,8 +177,6 @@ impl Board {
                 equals.iter_mut().for_each(|row| row.place = place);
             }
         }
-        self.keys.player_fields.fill(view, &mut rows, |row| &mut row.player_fields)?;
-        self.period.fields.fill(view, &mut rows, |row| &mut row.period_fields)?;
         Ok(rows)
     }
 }

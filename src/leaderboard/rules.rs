@@ -1,7 +1,5 @@
 //! The settings of a board, and how they map to the order of a sorted set.
 
-use std::cmp::Ordering;
-
 use crate::End;
 
 /// Which scores come first.
@@ -71,12 +69,6 @@ impl Rules {
     #[inline]
     pub fn beats<T: PartialOrd>(self, one: T, other: T) -> bool {
         if self.wins == Wins::High { one > other } else { one < other }
-    }
-
-    /// Turns the sorted set's order into the board's.
-    #[inline]
-    pub fn best_first(self, ascending: Ordering) -> Ordering {
-        if self.wins == Wins::High { ascending.reverse() } else { ascending }
     }
 
     /// The subscore for a tie value or an arrival number.

@@ -180,7 +180,7 @@ fn names_labels_fields_and_ids_with_any_separator_never_collide() -> Result<()> 
         let rows = Leaderboard::new(&db, name).period(label).top(usize::MAX)?;
         assert_eq!((rows.len(), Autocomplete::new(&db, name).count("")?), (9, 9));
         for row in rows {
-            assert_eq!((row.score, row.period_fields.iter().len()), (9.0, 9));
+            assert_eq!((row.score, row.period_fields.iter().count()), (9.0, 9));
             assert_eq!(row.player_fields.iter().filter(|(_, value)| *value == name).count(), 9);
         }
     }
