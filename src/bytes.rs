@@ -90,11 +90,19 @@ pub(crate) fn copy_short(to: &mut [u8], from: &[u8]) {
 }
 
 /// Reads an integer in the one spelling that printing it gives: not `+1`, `01` or `-0`.
+#[inline]
 pub(crate) fn canonical_integer(text: &[u8]) -> Option<i64> {
+    // Nineteen digits cannot overflow a `u64`. `str::parse` would first need a pass for UTF-8.
+    let magnitude = |digits: &[u8]| {
+        digits.iter().try_fold(0u64, |sum, digit| {
+            digit.is_ascii_digit().then(|| sum * 10 + u64::from(digit - b'0'))
+        })
+    };
     match text {
         b"0" => Some(0),
-        [b'1'..=b'9', ..] | [b'-', b'1'..=b'9', ..] if text.len() <= 20 => {
-            str::from_utf8(text).ok()?.parse().ok()
+        [b'1'..=b'9', ..] if text.len() <= 19 => magnitude(text)?.try_into().ok(),
+        [b'-', b'1'..=b'9', ..] if text.len() <= 20 => {
+            0i64.checked_sub_unsigned(magnitude(&text[1..])?)
         }
         _ => None,
     }

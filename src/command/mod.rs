@@ -35,6 +35,7 @@ pub use pop::BlockingPop;
 pub use reply::Reply;
 pub use split::split_line;
 
+#[cfg(feature = "server")]
 pub(crate) use crate::ops::glob_matches;
 use crate::{Db, Error, ErrorKind, Result, Tx, View};
 

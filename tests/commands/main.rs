@@ -6,6 +6,7 @@ mod differential;
 mod draws;
 mod fixture;
 mod limits;
+mod numbers;
 mod patterns;
 mod scans;
 mod scripts;
