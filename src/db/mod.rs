@@ -176,7 +176,7 @@ impl Db {
     }
 
     /// Does one piece of the background work of a [`stepped`](Builder::stepped) database, as if
-    /// its time had come, and returns whether there was any.
+    /// its time had come, and returns whether any got done.
     #[cfg(feature = "testing")]
     pub fn step(&self) -> bool {
         let storage_worked = self.shared.disk.as_ref().is_some_and(|disk| disk.storage.step());

@@ -45,7 +45,7 @@ impl Shared {
         self.syncer.check().err().or_else(noted)
     }
 
-    /// Does one piece of work, and returns whether there was any.
+    /// Does one piece of work, and returns whether any got done.
     #[cfg(feature = "testing")]
     pub fn step(&self) -> bool {
         let supplied = self.supply.step(&self.catalog, &self.syncer);
@@ -79,13 +79,12 @@ impl Shared {
     }
 }
 
-/// Keeps the error of an attempt at work, if there was one, and returns whether there was.
+/// Keeps the outcome of an attempt at work, if there was one, and returns whether it succeeded.
 fn note(latest: &Mutex<Option<Error>>, outcome: Result<bool>) -> bool {
-    let attempted = !matches!(outcome, Ok(false));
-    if attempted {
-        *latest.lock() = outcome.err();
+    if !matches!(outcome, Ok(false)) {
+        *latest.lock() = outcome.clone().err();
     }
-    attempted
+    outcome.unwrap_or(false)
 }
 
 /// Stops and joins the threads when dropped.

@@ -118,8 +118,8 @@ impl Storage {
         self.shared.error()
     }
 
-    /// Does one piece of background work, as if its time had come, and returns whether there was
-    /// any. Once it returns false, every commit before a `sync_soon` is durable or a sync failed.
+    /// Does one piece of background work, as if its time had come, and returns whether any got
+    /// done. Once it returns false, every commit before a `sync_soon` is durable or a sync failed.
     #[cfg(feature = "testing")]
     pub fn step(&self) -> bool {
         self.shared.step()

@@ -101,10 +101,15 @@ impl Supply {
     fn prepare(&self, catalog: &Catalog, syncer: &Syncer) -> Result<Segment> {
         let room = self.policy.room_after(syncer.logged_bytes());
         let segment = Segment::create(catalog, room, self.policy.append_path)?;
-        catalog.update(Some(segment.id), |manifest| {
+        let named = catalog.update(Some(segment.id), |manifest| {
             syncer.record_progress(manifest);
             manifest.segments.push(SegmentEntry::new(segment.id));
-        })?;
+        });
+        if let Err(failure) = named {
+            // The file may have to stay until a later manifest succeeds, but its room need not.
+            segment.trim(HEADER_BYTES);
+            return Err(failure);
+        }
         Ok(segment)
     }
 
