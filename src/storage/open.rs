@@ -17,7 +17,7 @@ use super::log::{AppendPath, Appender, Segment, SegmentPolicy, Supply, Syncer};
 use super::manifest::{self, Manifest, SegmentEntry};
 use super::recovery::{Extent, Reading, Recovery, Replay, Scan, reread};
 use crate::clock::{Clock, SystemClock};
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::random::Random;
 
 #[derive(Clone)]
@@ -133,7 +133,10 @@ fn make_durable(dir: &Directory, extent: &Extent) -> Result<()> {
         let bytes = reread(dir, &extent.entry.id, extent.unsynced, extent.end, |_| Ok(()))?;
         file.write_at(extent.unsynced.offset, &bytes[extent.unsynced.offset as usize..])?;
     }
-    file.sync()
+    file.sync().map_err(|cause| {
+        let message = format!("{cause}; writes that no earlier sync covered may be lost");
+        Error::new(ErrorKind::SyncFailed, message)
+    })
 }
 
 /// Publishes a manifest whose last segment is open for appending, and returns that segment.

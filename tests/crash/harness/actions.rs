@@ -7,7 +7,7 @@ use super::oracle::Crash;
 use super::{Run, Verdict, Workload};
 
 /// More steps than the background work of a database this small can take.
-const STEP_LIMIT: usize = 10_000;
+const STEP_LIMIT: usize = 500;
 
 impl<W: Workload> Run<'_, W> {
     /// Does one random thing. Returns false if the database has to be reopened.
@@ -78,7 +78,7 @@ impl<W: Workload> Run<'_, W> {
             Ok(()) => self.oracle.synced_through(self.oracle.last()),
             Err(error) if error.kind() == ErrorKind::SyncFailed => {
                 self.expect_fault(&error)?;
-                self.oracle.promised.after_kill = self.oracle.promised.after_power_cut;
+                self.oracle.sync_failed();
             }
             Err(error) => self.expect_fault(&error)?,
         }
@@ -93,9 +93,9 @@ impl<W: Workload> Run<'_, W> {
         self.copies += 1;
         let (dir, disk) = (format!("/backups/{}", self.copies), self.disk.clone());
         let expected = self.oracle.latest().expected(self.now());
-        let (promised, result) = (self.oracle.promised, db.backup(&dir));
+        let result = db.backup(&dir);
         if sync_has_failed(db) {
-            self.oracle.promised.after_kill = promised.after_power_cut;
+            self.oracle.sync_failed();
         }
         for moment in disk.take_moments() {
             self.tally.crashes += 1;
@@ -119,7 +119,7 @@ impl<W: Workload> Run<'_, W> {
         let (now, read) = (self.now(), || W::observe(db).map_err(|error| error.to_string()));
         let found = read()?;
         let mut state = self.oracle.identify(&found, self.oracle.promised.after_kill, now)?.clone();
-        self.oracle.promised.after_kill = self.oracle.promised.after_power_cut;
+        self.oracle.sync_failed();
         let _ = state.step(&db.with_fsync(Fsync::Never), &mut self.dice, now);
         same(&read()?, &found).map_err(|failure| format!("a write after a failed fsync: {failure}"))
     }

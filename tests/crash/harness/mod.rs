@@ -111,18 +111,19 @@ impl<W: Workload> Run<'_, W> {
         }
         let disk = self.disk.clone();
         let opened = self.builder(&disk).open(DIR);
+        if opened.as_ref().is_err_and(|error| error.kind() == ErrorKind::SyncFailed) {
+            self.oracle.sync_failed();
+        }
         self.tally.crashes_in_recovery += self.crash_at_each_moment(self.oracle.promised)?;
         match opened {
             // Sometimes the life ends in the middle of its recovery.
-            Ok(_) if self.dice.one_in(8) => {
-                self.last_moment.get_or_insert((disk.after_kill(), self.oracle.promised))
-            }
+            Ok(_) if self.last_moment.is_some() && self.dice.one_in(8) => {}
             Ok(db) => return self.serve(&db),
             Err(error) => {
                 self.expect_fault(&error)?;
-                self.last_moment.insert((disk.after_kill(), self.oracle.promised))
+                self.last_moment = None;
             }
-        };
+        }
         self.end_life();
         Ok(())
     }

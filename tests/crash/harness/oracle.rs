@@ -59,6 +59,11 @@ impl<W: Workload> Oracle<W> {
         self.promised.after_kill = self.last();
     }
 
+    /// The system may now drop what was not synced, so a kill can lose as much as a power cut.
+    pub fn sync_failed(&mut self) {
+        self.promised.after_kill = self.promised.after_power_cut;
+    }
+
     pub fn synced_through(&mut self, index: usize) {
         self.promised.after_power_cut = self.promised.after_power_cut.max(index);
     }
