@@ -109,7 +109,9 @@ fn writes_go_on_without_spare_descriptors() {
 }
 
 fn fill_the_disk_for_a_while(writer: &mut Writer) {
-    let path = writer.root.join("ballast");
+    let (path, closed) = (writer.root.join("ballast"), writer.root.join("closed"));
+    writer.db.backup(&closed).unwrap();
+    let backed_up = writer.count;
     let mut ballast = File::create(&path).unwrap();
     let mut fill = || while ballast.write_all(&[1; 4096]).is_ok() {};
     fill();
@@ -118,10 +120,14 @@ fn fill_the_disk_for_a_while(writer: &mut Writer) {
     fill();
     assert_eq!(writer.db.snapshot().unwrap_err().kind(), ErrorKind::StorageFull);
     writer.run_out_of_room();
+    fill();
+    assert_eq!(Db::open(&closed).unwrap_err().kind(), ErrorKind::StorageFull);
     fs::remove_file(path).unwrap();
     drop(ballast);
     // Ext4 reuses freed blocks only after its next journal commit.
     File::open(&writer.root).unwrap().sync_all().unwrap();
+    assert_eq!(Ledger(0).audit(&Db::open(&closed).unwrap()), backed_up);
+    fs::remove_dir_all(closed).unwrap();
 }
 
 #[test]

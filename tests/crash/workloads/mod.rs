@@ -1,11 +1,19 @@
 //! What the harness runs. Each workload carries its own model, made of standard collections.
 
+mod board;
 mod data;
+mod limiter;
+mod queue;
 
 use crate::harness::{Plan, Tally, run};
 
 pub type RunOne = fn(Plan<'_>, &mut Tally) -> Result<(), String>;
 
 /// Each workload's name, and on one seed in how many it runs.
-pub const WORKLOADS: &[(&str, RunOne, u64)] =
-    &[("data", run::<data::Data<0>>, 1), ("bulk", run::<data::Data<140>>, 16)];
+pub const WORKLOADS: &[(&str, RunOne, u64)] = &[
+    ("data", run::<data::Data<0>>, 1),
+    ("bulk", run::<data::Data<140>>, 16),
+    ("board", run::<board::Board>, 3),
+    ("queue", run::<queue::Queue>, 2),
+    ("limiter", run::<limiter::Limiter>, 3),
+];
