@@ -21,6 +21,29 @@ use crate::storage::fs::Access;
 ///
 /// A crash does not stop this disk. It yields another, as the next process would find it, so one
 /// run can be crashed many times over.
+///
+/// ```
+/// use zsetdb::Db;
+/// use zsetdb::testing::SimDisk;
+///
+/// let open = |disk: SimDisk| Db::builder().disk(disk).stepped().open("/bank");
+/// let disk = SimDisk::new(7);
+/// let db = open(disk.clone())?;
+/// db.zset("balances").insert("ada", 100.0)?;
+///
+/// disk.record_moments();
+/// db.write(|tx| {
+///     tx.zset("balances").increment("ada", -30.0)?;
+///     tx.zset("balances").increment("bob", 30.0)
+/// })?;
+///
+/// for moment in disk.take_moments() {
+///     let recovered = open(moment.after_power_cut())?;
+///     let balance = |name| recovered.zset("balances").score(name).map(Option::unwrap_or_default);
+///     assert_eq!(balance("ada")? + balance("bob")?, 100.0);
+/// }
+/// # Ok::<(), zsetdb::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct SimDisk(Arc<Mutex<State>>);
 
