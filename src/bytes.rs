@@ -4,6 +4,7 @@ use std::borrow::Borrow;
 use std::cmp::Ordering;
 use std::fmt::{self, Write};
 use std::hash::{Hash, Hasher};
+use std::num::NonZeroU8;
 use std::ops::Deref;
 
 use crate::error::{Error, Result};
@@ -40,35 +41,93 @@ impl ByteStr {
     }
 }
 
-/// An owned key, member or value. It dereferences to [`ByteStr`]. Up to 38 bytes, enough for a
+/// An owned key, member or value. It dereferences to [`ByteStr`]. Up to 39 bytes, enough for a
 /// UUID, need no allocation.
 #[derive(Clone, Default)]
-pub struct Bytes(SmallBytes<38>);
+pub struct Bytes(SmallBytes<39>);
 
-/// Bytes that are stored in place when there are at most `N`.
+/// Bytes that are stored in place when there are at most `N`, which is at least 16.
 #[derive(Clone)]
 pub(crate) enum SmallBytes<const N: usize> {
-    Inline { len: u8, bytes: [u8; N] },
+    Inline(Inline<N>),
     Heap(Box<[u8]>),
 }
 
+/// The length comes last and is never zero, so that it also serves as the enum's tag.
+#[derive(Clone)]
+#[repr(C)]
+pub(crate) struct Inline<const N: usize> {
+    bytes: [u8; N],
+    len_plus_one: NonZeroU8,
+}
+
 impl<const N: usize> SmallBytes<N> {
-    #[inline]
+    #[inline(always)]
     pub fn new(source: &[u8]) -> Self {
+        if source.len() > 16 {
+            return Self::longer(source);
+        }
+        let mut bytes = [0; N];
+        bytes[..16].copy_from_slice(&padded(source).to_le_bytes());
+        Self::inline(bytes, source.len())
+    }
+
+    #[inline]
+    fn longer(source: &[u8]) -> Self {
         let mut bytes = [0; N];
         let Some(front) = bytes.get_mut(..source.len()) else {
             return Self::Heap(source.into());
         };
         copy_short(front, source);
-        Self::Inline { len: source.len() as u8, bytes }
+        Self::inline(bytes, source.len())
     }
 
+    #[inline(always)]
+    fn inline(bytes: [u8; N], len: usize) -> Self {
+        Self::Inline(Inline { bytes, len_plus_one: NonZeroU8::MIN.saturating_add(len as u8) })
+    }
+
+    #[inline]
     pub fn heap_bytes(&self) -> usize {
         match self {
-            Self::Inline { .. } => 0,
+            Self::Inline(_) => 0,
             Self::Heap(bytes) => bytes.len(),
         }
     }
+}
+
+/// Up to 16 bytes and then zeros, gathered in registers. Gathering them in memory would stall
+/// whatever reads them next.
+#[inline(always)]
+fn padded(bytes: &[u8]) -> u128 {
+    let len = bytes.len();
+    if let Some((first, last)) = ends(bytes) {
+        let rest = u64::from_le_bytes(last).unbounded_shr(8 * (16 - len as u32));
+        u128::from(u64::from_le_bytes(first)) | u128::from(rest) << 64
+    } else if let Some((first, last)) = ends(bytes) {
+        let [first, last] = [first, last].map(|half| u64::from(u32::from_le_bytes(half)));
+        (first | last << (8 * (len - 4))).into()
+    } else {
+        bytes.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte)).into()
+    }
+}
+
+/// The first and the last `N` bytes, which may overlap.
+#[inline(always)]
+fn ends<const N: usize>(bytes: &[u8]) -> Option<([u8; N], [u8; N])> {
+    Some((*bytes.first_chunk()?, *bytes.last_chunk()?))
+}
+
+/// `==`, without the call to `memcmp` that would dominate at the usual lengths.
+#[inline(always)]
+pub(crate) fn equal_short(a: &[u8], b: &[u8]) -> bool {
+    a.len() == b.len()
+        && match a.len() {
+            8..=16 => ends::<8>(a) == ends(b),
+            4..=7 => ends::<4>(a) == ends(b),
+            17..=32 => ends::<16>(a) == ends(b),
+            _ => a == b,
+        }
 }
 
 /// `copy_from_slice`, without the call to `memcpy` that would dominate at the usual lengths.
@@ -120,7 +179,7 @@ impl<const N: usize> Deref for SmallBytes<N> {
     #[inline]
     fn deref(&self) -> &[u8] {
         match self {
-            Self::Inline { len, bytes } => &bytes[..usize::from(*len)],
+            Self::Inline(it) => &it.bytes[..usize::from(it.len_plus_one.get() - 1)],
             Self::Heap(bytes) => bytes,
         }
     }
@@ -160,7 +219,7 @@ impl ToOwned for ByteStr {
 }
 
 impl<T: AsRef<[u8]> + ?Sized> From<&T> for Bytes {
-    #[inline]
+    #[inline(always)]
     fn from(bytes: &T) -> Self {
         Self(SmallBytes::new(bytes.as_ref()))
     }

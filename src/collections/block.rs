@@ -17,7 +17,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering, fence};
 use std::{hint, slice};
 
-use super::prefetch::{prefetch, prefetch_line};
+use super::prefetch::{prefetch_line, prefetch_run};
+use super::tags::Matches;
 use crate::bytes::copy_short;
 
 /// Longer rows live outside the block, so that changing their neighbours never moves them.
@@ -65,7 +66,7 @@ pub(crate) struct NewRow<'a> {
 impl NewRow<'_> {
     #[inline]
     fn len(&self) -> usize {
-        self.parts.iter().map(|part| part.len()).sum()
+        self.parts[0].len() + self.parts[1].len() + self.parts[2].len()
     }
 
     /// What the row takes among the records.
@@ -74,13 +75,14 @@ impl NewRow<'_> {
         if self.len() <= MAX_INLINE_BYTES { self.len() } else { size_of::<OutsideRow>() }
     }
 
-    #[inline]
-    fn write_to(&self, mut record: &mut [u8]) {
-        for part in self.parts {
-            let (front, rest) = record.split_at_mut(part.len());
-            copy_short(front, part);
-            record = rest;
-        }
+    #[inline(always)]
+    fn write_to(&self, record: &mut [u8]) {
+        let [first, second, third] = self.parts;
+        let (front, rest) = record.split_at_mut(first.len());
+        let (middle, back) = rest.split_at_mut(second.len());
+        copy_short(front, first);
+        copy_short(middle, second);
+        copy_short(back, third);
     }
 
     fn to_outside(self) -> OutsideRow {
@@ -158,16 +160,20 @@ impl Block {
         self.record_bytes.into()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn heap_bytes(&self) -> usize {
-        let outside = self.outside_rows(0..self.len()).map(|row| row.len());
-        usize::from(self.capacity) + outside.sum::<usize>()
+        let outside = if self.may_have_outside_rows { self.outside_bytes() } else { 0 };
+        usize::from(self.capacity) + outside
     }
 
-    #[inline]
+    #[cold]
+    fn outside_bytes(&self) -> usize {
+        self.outside_rows(0..self.len()).map(|row| row.len()).sum()
+    }
+
+    #[inline(always)]
     pub fn prefetch(&self) {
-        // SAFETY: the first `size` bytes are allocated and written.
-        prefetch(unsafe { slice::from_raw_parts(self.data.as_ptr(), self.size()) });
+        prefetch_run(self.data.as_ptr(), self.size());
     }
 
     /// Starts loading what cloning or dropping the block touches.
@@ -175,7 +181,7 @@ impl Block {
         prefetch_line(self.data.as_ptr().wrapping_sub(OWNERS_BYTES));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn row(&self, index: usize) -> Row<'_> {
         assert!(index < self.len());
         // SAFETY: the row exists, so its record lies between its predecessor's end and its own.
@@ -203,21 +209,63 @@ impl Block {
         unsafe { slice::from_raw_parts(self.data.add(self.tag_at(0)).as_ptr(), self.len()) }
     }
 
+    /// The indexes of the rows with this tag.
+    #[inline(always)]
+    pub fn tagged(&self, tag: u8) -> Matches<'_> {
+        let index_bytes = INDEX_BYTES * self.len();
+        // Outside records hold pointers, which must not be read as plain bytes.
+        let readable = if self.may_have_outside_rows { index_bytes } else { self.size() };
+        // SAFETY: the first `size` bytes are allocated and written.
+        let bytes = unsafe {
+            slice::from_raw_parts(self.data.add(self.size() - readable).as_ptr(), readable)
+        };
+        Matches::new(bytes, self.len(), tag)
+    }
+
     /// The first row with this tag that `accept` turns into something.
-    #[inline]
+    #[inline(always)]
     pub fn find<'a, T>(
         &'a self,
         tag: u8,
         mut accept: impl FnMut(Row<'a>) -> Option<T>,
     ) -> Option<(usize, T)> {
-        memchr::memchr_iter(tag, self.tags())
-            .find_map(|index| Some((index, accept(self.row(index))?)))
+        for index in self.tagged(tag) {
+            if let Some(found) = accept(self.row(index)) {
+                return Some((index, found));
+            }
+        }
+        None
     }
 
-    /// As on slices, and without a branch on the outcome.
+    /// How many rows start with a number below `bound`, if all start with one and are in its
+    /// order. It makes a few rounds of independent comparisons, and never branches on one.
+    #[inline(always)]
+    pub fn count_below(&self, bound: u64) -> usize {
+        const WAYS: usize = 4;
+        let Some(last) = self.len().checked_sub(1) else { return 0 };
+        if self.may_have_outside_rows || self.record_bytes() < 8 {
+            return self.partition_point(0, |row| row.bytes.first_chunk().is_some_and(|word| u64::from_ne_bytes(*word) < bound));
+        }
+        let is_below = |index: usize| {
+            // SAFETY: the row exists, and the read stays within the records.
+            let word: u64 = unsafe {
+                let start = self.start(index.min(last)).min(self.record_bytes() - 8);
+                self.data.add(start).cast().read_unaligned()
+            };
+            usize::from(word < bound)
+        };
+        let (mut count, mut step) = (0, 1 << (self.len().ilog2() & !1));
+        while step > 0 {
+            count += step * (1..WAYS).map(|way| is_below(count + way * step - 1)).sum::<usize>();
+            step /= WAYS;
+        }
+        count.min(self.len())
+    }
+
+    /// As on slices, among the rows from `from` on, and without a branch on the outcome.
     #[inline]
-    pub fn partition_point(&self, is_before: impl Fn(Row<'_>) -> bool) -> usize {
-        let (mut base, mut size) = (0, self.len());
+    pub fn partition_point(&self, from: usize, is_before: impl Fn(Row<'_>) -> bool) -> usize {
+        let (mut base, mut size) = (from, self.len() - from);
         while size > 1 {
             let middle = base + size / 2;
             base = hint::select_unpredictable(is_before(self.row(middle)), middle, base);
@@ -231,7 +279,7 @@ impl Block {
         self.insert(self.len(), tag, row);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, index: usize, tag: u8, row: NewRow<'_>) {
         let added = row.record_bytes();
         let start = self.records_of(&(index..index)).start;

@@ -13,6 +13,7 @@ mod map;
 mod paged;
 mod prefetch;
 mod set;
+mod tags;
 mod zset;
 
 #[cfg(test)]

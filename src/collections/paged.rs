@@ -11,6 +11,7 @@ pub(crate) struct Paged<T> {
 }
 
 impl<T> Paged<T> {
+    #[inline]
     pub fn len(&self) -> usize {
         self.len
     }

@@ -18,6 +18,20 @@ pub(crate) fn prefetch<T: ?Sized>(value: &T) {
     }
 }
 
+/// Starts loading `len` bytes and perhaps a few lines more. It goes in strides, because the end of
+/// a loop over single lines would be mispredicted.
+#[inline(always)]
+pub(super) fn prefetch_run(start: *const u8, len: usize) {
+    const STRIDE_LINES: usize = 20;
+    let mut offset = 0;
+    while offset < len {
+        for _ in 0..STRIDE_LINES {
+            prefetch_line(start.wrapping_add(offset.min(len)));
+            offset += CACHE_LINE_BYTES;
+        }
+    }
+}
+
 #[inline(always)]
 #[allow(unsafe_code, unused_variables)]
 pub(super) fn prefetch_line(address: *const u8) {

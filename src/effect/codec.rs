@@ -4,7 +4,7 @@ use bincode::config::{Configuration, standard};
 use bincode::de::read::SliceReader;
 use bincode::de::{BorrowDecode, DecoderImpl};
 use bincode::enc::write::Writer;
-use bincode::enc::{Encode, EncoderImpl};
+use bincode::enc::{Encode, Encoder, EncoderImpl};
 use bincode::error::EncodeError;
 
 use super::{Change, Effect};
@@ -29,6 +29,8 @@ const RENAME: u8 = 14;
 const COPY: u8 = 15;
 const FLUSH: u8 = 16;
 
+const MAX_ONE_BYTE_NUMBER: u8 = 250;
+
 struct Append<'a>(&'a mut Vec<u8>);
 
 impl Writer for Append<'_> {
@@ -39,25 +41,41 @@ impl Writer for Append<'_> {
     }
 }
 
-#[inline(always)]
-fn put(out: &mut Vec<u8>, fields: impl Encode) {
-    let mut encoder = EncoderImpl::new(Append(out), standard());
-    fields.encode(&mut encoder).expect("appending to a vector cannot fail");
+/// Encodes as `&[u8]` does, but the usual one-byte length costs no call.
+struct Blob<'a>(&'a [u8]);
+
+impl Encode for Blob<'_> {
+    #[inline(always)]
+    fn encode<E: Encoder>(&self, encoder: &mut E) -> Result<(), EncodeError> {
+        match u8::try_from(self.0.len()) {
+            Ok(len @ ..=MAX_ONE_BYTE_NUMBER) => len.encode(encoder)?,
+            _ => self.0.len().encode(encoder)?,
+        }
+        encoder.writer().write(self.0)
+    }
+}
+
+/// Field by field, since the encoder of a tuple is not inlined.
+macro_rules! put {
+    ($out:expr, $($field:expr),+) => {{
+        let mut encoder = EncoderImpl::new(Append($out), standard());
+        $($field.encode(&mut encoder).expect("appending to a vector cannot fail");)+
+    }};
 }
 
 impl Effect<'_> {
     #[inline(always)]
     pub fn encode(self, out: &mut Vec<u8>) {
         match self {
-            Self::Select { key } => put(out, (SELECT, key)),
+            Self::Select { key } => put!(out, SELECT, Blob(key)),
             Self::Element(change) => change.encode(out),
-            Self::SetString { value } => put(out, (SET_STRING, value)),
-            Self::SetDeadline(Some(at)) => put(out, (SET_DEADLINE, at.as_millis())),
-            Self::SetDeadline(None) => put(out, CLEAR_DEADLINE),
-            Self::Delete => put(out, DELETE),
-            Self::Rename { to } => put(out, (RENAME, to)),
-            Self::Copy { to } => put(out, (COPY, to)),
-            Self::Flush => put(out, FLUSH),
+            Self::SetString { value } => put!(out, SET_STRING, Blob(value)),
+            Self::SetDeadline(Some(at)) => put!(out, SET_DEADLINE, at.as_millis()),
+            Self::SetDeadline(None) => put!(out, CLEAR_DEADLINE),
+            Self::Delete => put!(out, DELETE),
+            Self::Rename { to } => put!(out, RENAME, Blob(to)),
+            Self::Copy { to } => put!(out, COPY, Blob(to)),
+            Self::Flush => put!(out, FLUSH),
         }
     }
 }
@@ -67,17 +85,17 @@ impl Change<'_> {
     pub fn encode(self, out: &mut Vec<u8>) {
         match self {
             Self::SetScore { member, key: SortKey { score, subscore: 0 } } => {
-                put(out, (SET_SCORE, member, score.get()));
+                put!(out, SET_SCORE, Blob(member), score.get());
             }
             Self::SetScore { member, key: SortKey { score, subscore } } => {
-                put(out, (SET_SCORE_AND_SUBSCORE, member, score.get(), subscore));
+                put!(out, SET_SCORE_AND_SUBSCORE, Blob(member), score.get(), subscore);
             }
-            Self::RemoveScore { member } => put(out, (REMOVE_SCORE, member)),
-            Self::RemoveRanks { start, count } => put(out, (REMOVE_RANKS, start, count)),
-            Self::AddMember { member } => put(out, (ADD_MEMBER, member)),
-            Self::RemoveMember { member } => put(out, (REMOVE_MEMBER, member)),
-            Self::SetField { name, value } => put(out, (SET_FIELD, name, value)),
-            Self::RemoveField { name } => put(out, (REMOVE_FIELD, name)),
+            Self::RemoveScore { member } => put!(out, REMOVE_SCORE, Blob(member)),
+            Self::RemoveRanks { start, count } => put!(out, REMOVE_RANKS, start, count),
+            Self::AddMember { member } => put!(out, ADD_MEMBER, Blob(member)),
+            Self::RemoveMember { member } => put!(out, REMOVE_MEMBER, Blob(member)),
+            Self::SetField { name, value } => put!(out, SET_FIELD, Blob(name), Blob(value)),
+            Self::RemoveField { name } => put!(out, REMOVE_FIELD, Blob(name)),
         }
     }
 }

@@ -6,6 +6,9 @@ mod frozen;
 mod load;
 mod value;
 
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
 use capture::Capture;
 use expiry::Horizons;
 pub(crate) use expiry::Sweep;
@@ -14,7 +17,7 @@ pub(crate) use load::Loader;
 pub use value::KeyType;
 pub(crate) use value::{Collection, Text, Value};
 
-use crate::bytes::SmallBytes;
+use crate::bytes::{SmallBytes, equal_short};
 use crate::clock::Timestamp;
 use crate::collections::{Dict, Hasher, Paged};
 
@@ -33,7 +36,7 @@ impl Slot {
 const NO_DEADLINE: Timestamp = Timestamp::from_millis(i64::MIN);
 
 pub(crate) struct Entry {
-    key: SmallBytes<22>,
+    key: SmallBytes<23>,
     deadline: Timestamp,
     pub value: Value,
 }
@@ -64,6 +67,8 @@ pub(crate) struct Keyspace {
     dict: Dict,
     /// Dense: the last entry takes the place of one that is removed.
     entries: Paged<Entry>,
+    /// The slot that was last found. Most calls are on the same key as the one before.
+    recent: AtomicU32,
     hasher: Hasher,
     entry_bytes: usize,
     horizons: Horizons,
@@ -77,6 +82,7 @@ impl Keyspace {
         Self {
             dict: Dict::default(),
             entries: Paged::default(),
+            recent: 0.into(),
             hasher,
             entry_bytes: 0,
             horizons: Horizons::default(),
@@ -99,9 +105,20 @@ impl Keyspace {
         &self.hasher
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, key: &[u8]) -> Option<Slot> {
-        self.dict.get(self.hash(key)).map(Slot).find(|&slot| self.entry(slot).key() == key)
+        let recent = Slot(self.recent.load(Relaxed));
+        if recent.index() < self.len() && equal_short(self.entry(recent).key(), key) {
+            return Some(recent);
+        }
+        self.search(key)
+    }
+
+    fn search(&self, key: &[u8]) -> Option<Slot> {
+        let mut slots = self.dict.get(self.hash(key)).map(Slot);
+        let slot = slots.find(|&slot| equal_short(self.entry(slot).key(), key))?;
+        self.recent.store(slot.0, Relaxed);
+        Some(slot)
     }
 
     #[inline]
@@ -125,7 +142,7 @@ impl Keyspace {
         self.push(Entry { key: SmallBytes::new(key), deadline: NO_DEADLINE, value })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn edit<T>(&mut self, slot: Slot, change: impl FnOnce(&mut Value, &Hasher) -> T) -> T {
         self.before_change(slot);
         let value = &mut self.entries[slot.index()].value;
@@ -197,6 +214,7 @@ impl Keyspace {
         self.horizons.note(slot.index(), entry.deadline());
         self.entry_bytes += entry.heap_bytes();
         self.entries.push(entry);
+        *self.recent.get_mut() = slot.0;
         slot
     }
 

@@ -133,7 +133,7 @@ impl Value {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn heap_bytes(&self) -> usize {
         match self {
             Self::ZSet(zset) => zset.heap_bytes(),

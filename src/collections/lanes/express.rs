@@ -51,7 +51,7 @@ pub(super) struct Separator {
 #[derive(Clone)]
 struct Tie {
     minor: u64,
-    name: SmallBytes<22>,
+    name: SmallBytes<23>,
 }
 
 impl From<Position<'_>> for Separator {

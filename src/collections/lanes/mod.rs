@@ -21,6 +21,8 @@ use super::block::Block;
 /// A bottom block with more bytes of records than this splits, however few its rows.
 const MAX_LEAF_BYTES: usize = 2048;
 
+const CACHED_BYTES: usize = 256 << 10;
+
 /// Zero is the bottom lane.
 type Lane = u32;
 
@@ -82,6 +84,22 @@ impl Lanes {
         &self.leaves[leaf].rows
     }
 
+    /// [`Self::rows`], all on their way from memory at once.
+    #[inline(always)]
+    pub fn fetch(&self, leaf: LeafId) -> &Block {
+        let rows = self.rows(leaf);
+        if self.outgrows_cache() {
+            rows.prefetch();
+        }
+        rows
+    }
+
+    /// Whether prefetching saves more than it costs.
+    #[inline(always)]
+    pub fn outgrows_cache(&self) -> bool {
+        self.leaf_bytes > CACHED_BYTES
+    }
+
     /// Starts the load that [`Self::rows`] would wait for.
     #[inline]
     pub fn prefetch_link(&self, leaf: LeafId) {
@@ -128,12 +146,12 @@ impl Lanes {
         }
         let descend = |(node, rank), _| self.node(node).child_at(rank);
         let (leaf, index) = (0..self.top_lane).fold((self.root, rank as u32), descend);
-        self.rows(LeafId(leaf)).prefetch();
+        self.fetch(LeafId(leaf));
         (LeafId(leaf), index as usize)
     }
 
     /// Changes a block's rows, and brings the spans above it up to date.
-    #[inline]
+    #[inline(always)]
     pub fn edit<T>(&mut self, leaf: LeafId, change: impl FnOnce(&mut Block) -> T) -> T {
         let leaf = &mut self.leaves[leaf];
         let (old_len, old_bytes) = (leaf.rows.len(), leaf.rows.heap_bytes());

@@ -81,7 +81,7 @@ impl<'a> Rows<'a> {
 impl<'a> Iterator for Rows<'a> {
     type Item = Row<'a>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Row<'a>> {
         if self.remaining == 0 {
             return None;

@@ -1,6 +1,7 @@
 //! A map's row. With an empty value it is just the name, which is all that a set stores.
 //! Otherwise it is marked, and holds the name's length, the name and the value.
 
+use crate::bytes::equal_short;
 use crate::collections::block::{Block, NewRow, Row};
 
 /// In place of a one-byte length: four bytes of length follow.
@@ -33,7 +34,7 @@ pub(super) fn with_row<T>(name: &[u8], value: &[u8], store: impl FnOnce(NewRow<'
 /// The index and value of `name`.
 #[inline]
 pub(super) fn find<'a>(rows: &'a Block, tag: u8, name: &[u8]) -> Option<(usize, &'a [u8])> {
-    rows.find(tag, |row| Some(field_of(row)).filter(|field| field.0 == name).map(|f| f.1))
+    rows.find(tag, |row| Some(field_of(row)).filter(|field| equal_short(field.0, name)).map(|f| f.1))
 }
 
 /// Replaces the row at `index`, or adds one at the end.

@@ -43,9 +43,7 @@ impl Table {
     pub(super) fn look_up(&self, name: &[u8]) -> (Lookup, Option<&[u8]>) {
         let hash = self.hasher.hash(name);
         let leaf = self.leaf_for(hash);
-        let rows = self.lanes.rows(leaf);
-        rows.prefetch();
-        let (index, value) = row::find(rows, tag(hash), name).unzip();
+        let (index, value) = row::find(self.lanes.fetch(leaf), tag(hash), name).unzip();
         (Lookup { leaf, index, tag: tag(hash) }, value)
     }
 

@@ -1,6 +1,7 @@
 //! A sorted set's row: the score, a subscore if it is not zero (the row is then marked), and the
 //! member.
 
+use crate::bytes::equal_short;
 use crate::collections::block::{Block, NewRow, Row};
 use crate::collections::lanes::Position;
 use crate::score::{Score, SortKey};
@@ -11,7 +12,7 @@ fn split_word(bytes: &[u8]) -> (u64, &[u8]) {
     (u64::from_ne_bytes(*word), rest)
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn entry_of(row: Row<'_>) -> (&[u8], SortKey) {
     let (score, rest) = split_word(row.bytes);
     let (subscore, member) = if row.marked { split_word(rest) } else { (0, rest) };
@@ -29,7 +30,7 @@ pub(super) fn position_of(row: Row<'_>) -> Position<'_> {
     position(member, key)
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn with_row<T>(at: Position<'_>, store: impl FnOnce(NewRow<'_>) -> T) -> T {
     let (score, subscore) = (at.major.to_ne_bytes(), at.minor.to_ne_bytes());
     let marked = at.minor != 0;
@@ -37,18 +38,19 @@ pub(super) fn with_row<T>(at: Position<'_>, store: impl FnOnce(NewRow<'_>) -> T)
 }
 
 /// The index and sort key of `member`.
-#[inline]
+#[inline(always)]
 pub(super) fn find(rows: &Block, tag: u8, member: &[u8]) -> Option<(usize, SortKey)> {
-    rows.find(tag, |row| Some(entry_of(row)).filter(|entry| entry.0 == member).map(|e| e.1))
+    rows.find(tag, |row| Some(entry_of(row)).filter(|entry| equal_short(entry.0, member)).map(|e| e.1))
 }
 
 /// How many rows are before `target`.
 #[inline]
 pub(super) fn count_before(rows: &Block, target: Position<'_>) -> usize {
-    rows.partition_point(|row| {
-        let score = split_word(row.bytes).0;
-        if score == target.major { position_of(row) < target } else { score < target.major }
-    })
+    let below = rows.count_below(target.major);
+    if below == rows.len() || position_of(rows.row(below)) >= target {
+        return below;
+    }
+    rows.partition_point(below + 1, |row| position_of(row) < target)
 }
 
 /// Puts a member that is not in the block in its place, and returns its index.

@@ -30,13 +30,14 @@ impl SkipList {
         self.hasher.hash(member) as u32
     }
 
-    #[inline]
+    #[inline(always)]
     fn find_hashed(&self, hash: u32, member: &[u8]) -> Option<Found> {
-        self.dict.get(hash).map(LeafId).find_map(|leaf| {
-            let rows = self.lanes.rows(leaf);
-            rows.prefetch();
-            row::find(rows, tag(hash), member).map(|(index, key)| Found { leaf, index, key })
-        })
+        for leaf in self.dict.get(hash).map(LeafId) {
+            if let Some((index, key)) = row::find(self.lanes.fetch(leaf), tag(hash), member) {
+                return Some(Found { leaf, index, key });
+            }
+        }
+        None
     }
 
     #[inline]
@@ -47,13 +48,15 @@ impl SkipList {
     #[inline]
     pub(super) fn rank(&self, member: &[u8]) -> Option<(usize, SortKey)> {
         let hash = self.hash(member);
-        self.dict.get(hash).map(LeafId).find_map(|leaf| {
-            let rows = self.lanes.rows(leaf);
-            rows.prefetch();
+        for leaf in self.dict.get(hash).map(LeafId) {
+            let rows = self.lanes.fetch(leaf);
             // The climb runs while the block is on its way from memory.
             let first_rank = self.lanes.rank_of(leaf);
-            row::find(rows, tag(hash), member).map(|(index, key)| (first_rank + index, key))
-        })
+            if let Some((index, key)) = row::find(rows, tag(hash), member) {
+                return Some((first_rank + index, key));
+            }
+        }
+        None
     }
 
     pub(super) fn count_before(&self, target: Position<'_>) -> usize {
@@ -64,7 +67,7 @@ impl SkipList {
     #[inline]
     fn locate(&self, target: Position<'_>) -> LeafId {
         let leaf = self.lanes.locate(target);
-        self.lanes.rows(leaf).prefetch();
+        self.lanes.fetch(leaf);
         leaf
     }
 
@@ -175,8 +178,7 @@ impl SkipList {
         leaf: LeafId,
     ) -> impl Iterator<Item = (&[u8], SortKey)> {
         let rows = self.lanes.rows(leaf);
-        let tagged =
-            memchr::memchr_iter(tag(hash), rows.tags()).map(|index| entry_of(rows.row(index)));
+        let tagged = rows.tagged(tag(hash)).map(|index| entry_of(rows.row(index)));
         tagged.filter(move |(member, _)| self.hash(member) == hash)
     }
 

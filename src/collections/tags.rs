@@ -1,0 +1,67 @@
+//! Finding a byte among a block's tags, a whole leaf's worth at a time and without a branch.
+
+const WINDOW: usize = 48;
+
+/// The places of a tag among the last bytes of a slice.
+pub(crate) struct Matches<'a> {
+    /// Ends with the tags that have not been compared. The bytes before them let every window be
+    /// a whole one.
+    bytes: &'a [u8],
+    uncompared: usize,
+    /// A bit for each match not yet given, counted from the end of `bytes`.
+    found: u64,
+    tag: u8,
+}
+
+impl<'a> Matches<'a> {
+    #[inline(always)]
+    pub(super) fn new(bytes: &'a [u8], tag_count: usize, tag: u8) -> Self {
+        let mut matches = Self { bytes, uncompared: tag_count, found: 0, tag };
+        matches.compare_window();
+        matches
+    }
+
+    #[inline(always)]
+    fn compare_window(&mut self) {
+        let count = self.uncompared.min(WINDOW);
+        let (rest, tags) = self.bytes.split_at(self.bytes.len() - count);
+        self.found = match self.bytes.last_chunk() {
+            Some(window) => wide_mask(window, self.tag) >> (WINDOW - count),
+            None => mask(tags, self.tag),
+        };
+        self.bytes = rest;
+        self.uncompared -= count;
+    }
+}
+
+impl Iterator for Matches<'_> {
+    type Item = usize;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        while self.found == 0 {
+            if self.uncompared == 0 {
+                return None;
+            }
+            self.compare_window();
+        }
+        let index = self.uncompared + self.found.trailing_zeros() as usize;
+        self.found &= self.found - 1;
+        Some(index)
+    }
+}
+
+/// A bit for each of `tags` that is `tag`.
+#[inline]
+fn mask(tags: &[u8], tag: u8) -> u64 {
+    tags.iter().rev().fold(0, |mask, &other| mask << 1 | u64::from(other == tag))
+}
+
+#[inline(always)]
+fn wide_mask(tags: &[u8; WINDOW], tag: u8) -> u64 {
+    let lane = |index: usize| {
+        let equal = wide::u8x16::new(tags.as_chunks().0[index]).simd_eq(wide::u8x16::splat(tag));
+        u64::from(equal.to_bitmask()) << (16 * index)
+    };
+    lane(0) | lane(1) | lane(2)
+}
