@@ -53,7 +53,7 @@ pub(crate) enum SmallBytes<const N: usize> {
     Heap(Box<[u8]>),
 }
 
-/// The length comes last and is never zero, so that it also serves as the enum's tag.
+/// The length comes last and is never zero, so that it can also serve as an enum's tag.
 #[derive(Clone)]
 #[repr(C)]
 pub(crate) struct Inline<const N: usize> {
@@ -61,30 +61,38 @@ pub(crate) struct Inline<const N: usize> {
     len_plus_one: NonZeroU8,
 }
 
+impl<const N: usize> Inline<N> {
+    /// `None` if there are more than `N` bytes.
+    #[inline(always)]
+    pub fn new(source: &[u8]) -> Option<Self> {
+        let word = |at: usize| {
+            let rest = source.get(at..).unwrap_or_default();
+            rest.first_chunk().copied().unwrap_or_else(|| padded(rest).to_le_bytes())
+        };
+        if source.len() > N {
+            return None;
+        }
+        let mut bytes = [0; N];
+        if source.len() < 16 {
+            bytes[..16].copy_from_slice(&padded(source).to_le_bytes());
+        } else {
+            for (index, chunk) in bytes.chunks_mut(16).enumerate() {
+                chunk.copy_from_slice(&word(16 * index)[..chunk.len()]);
+            }
+        }
+        Some(Self { bytes, len_plus_one: NonZeroU8::MIN.saturating_add(source.len() as u8) })
+    }
+
+    #[inline(always)]
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes[..usize::from(self.len_plus_one.get() - 1)]
+    }
+}
+
 impl<const N: usize> SmallBytes<N> {
     #[inline(always)]
     pub fn new(source: &[u8]) -> Self {
-        if source.len() > 16 {
-            return Self::longer(source);
-        }
-        let mut bytes = [0; N];
-        bytes[..16].copy_from_slice(&padded(source).to_le_bytes());
-        Self::inline(bytes, source.len())
-    }
-
-    #[inline]
-    fn longer(source: &[u8]) -> Self {
-        let mut bytes = [0; N];
-        let Some(front) = bytes.get_mut(..source.len()) else {
-            return Self::Heap(source.into());
-        };
-        copy_short(front, source);
-        Self::inline(bytes, source.len())
-    }
-
-    #[inline(always)]
-    fn inline(bytes: [u8; N], len: usize) -> Self {
-        Self::Inline(Inline { bytes, len_plus_one: NonZeroU8::MIN.saturating_add(len as u8) })
+        Inline::new(source).map_or_else(|| Self::Heap(source.into()), Self::Inline)
     }
 
     #[inline]
@@ -179,7 +187,7 @@ impl<const N: usize> Deref for SmallBytes<N> {
     #[inline]
     fn deref(&self) -> &[u8] {
         match self {
-            Self::Inline(it) => &it.bytes[..usize::from(it.len_plus_one.get() - 1)],
+            Self::Inline(it) => it.bytes(),
             Self::Heap(bytes) => bytes,
         }
     }

@@ -1,6 +1,6 @@
 //! The data structures. They know nothing of keys, time or disk.
 //!
-//! Everything is made of [`Block`]s: short runs of rows in one copy-on-write allocation. A small
+//! Everything is made of [`Block`](block::Block)s: short runs of rows in one copy-on-write allocation. A small
 //! collection is one block. A large one is a chain of blocks under express lanes
 //! ([`lanes`]), ordered by score in a [`ZSet`] and by hash in a [`Map`] or [`Set`].
 
@@ -19,7 +19,6 @@ mod zset;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use block::{Block, NewRow};
 pub(crate) use dict::Dict;
 pub(crate) use hasher::Hasher;
 pub(crate) use lanes::{Direction, Frozen};
@@ -27,4 +26,4 @@ pub(crate) use map::{Map, MapBuilder, field_of};
 pub(crate) use paged::Paged;
 pub(crate) use prefetch::{BATCH, prefetch};
 pub(crate) use set::{Set, SetBuilder};
-pub(crate) use zset::{Lookup, ZSet, ZSetBuilder, entry_of};
+pub(crate) use zset::{Entries, Lookup, ZSet, ZSetBuilder, entry_of};

@@ -9,11 +9,12 @@ use super::Db;
 use super::close::Owner;
 use super::janitor::Janitor;
 use super::progress::{Metered, Report};
+use super::lock::Lock;
 use super::shared::{Disk, Shared, State};
 use super::snapshot::{Schedule, Snapshots};
 use crate::clock::Clock;
 use crate::collections::Hasher;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::keyspace::Loader;
 use crate::random::Random;
 use crate::storage::{
@@ -158,10 +159,10 @@ impl Builder {
         recovery: Recovery,
     ) -> Result<Db> {
         let ((disk, appender), clock) = (log.unzip(), self.options.clock);
-        let state = State { keyspace: loader.finish(), journal: Default::default(), appender };
+        let state = State { keyspace: loader.finish(), journal: Default::default(), appender, commits: 0 };
         let chunk_bytes = SNAPSHOT_CHUNK_BYTES.min(self.options.segment_bytes) as usize;
         let shared = Arc::new(Shared {
-            state: Some(state).into(),
+            state: Lock::new(Some(state)),
             snapshots: Snapshots::new(self.schedule, chunk_bytes, self.fs, clock.now()),
             environment: Environment { clock, random },
             disk,
@@ -211,8 +212,7 @@ impl Replay for Loader {
         self.end_snapshot()
     }
 
-    #[inline]
-    fn commit(&mut self, payload: &[u8]) -> Result<()> {
-        self.replay_commit(payload)
+    fn commits(&mut self, payloads: &[&[u8]]) -> Result<(), (usize, Error)> {
+        self.replay(payloads)
     }
 }

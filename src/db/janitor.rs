@@ -7,9 +7,11 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
+use super::footprint::Footprint;
 use super::shared::Shared;
 use crate::error::{Error, ErrorKind, Result};
 use crate::keyspace::Sweep;
+use crate::storage::release_free_memory;
 use crate::tx::{Fsync, Garbage, WritesExt};
 
 /// How often the janitor looks for work.
@@ -32,8 +34,11 @@ struct Inbox {
 impl Janitor {
     pub fn spawn(shared: Arc<Shared>) -> Result<JoinHandle<()>> {
         let work = move || {
-            let mut patience = TICK;
+            let (mut patience, mut footprint) = (TICK, Footprint::default());
             while shared.janitor.rest(patience) {
+                if !patience.is_zero() {
+                    shared.release_memory(&mut footprint);
+                }
                 patience = if shared.tidy_step() { Duration::ZERO } else { TICK };
             }
         };
@@ -76,6 +81,13 @@ impl Shared {
         let has_freed = !garbage.is_empty();
         drop(garbage);
         has_freed | self.sweep_step() | self.snapshot_step()
+    }
+
+    fn release_memory(&self, footprint: &mut Footprint) {
+        let seen = self.state.read().as_ref().map(|it| (it.keyspace.heap_bytes(), it.commits));
+        if seen.is_some_and(|(bytes, commits)| footprint.should_release(bytes, commits)) {
+            release_free_memory();
+        }
     }
 
     fn sweep_step(&self) -> bool {

@@ -2,8 +2,10 @@
 
 mod builder;
 mod close;
+mod footprint;
 mod janitor;
 mod line;
+mod lock;
 mod progress;
 mod reentry;
 mod shared;

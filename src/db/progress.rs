@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::storage::Replay;
 
 const REPORT_EVERY_BYTES: u64 = 1 << 20;
@@ -44,9 +44,8 @@ impl<R: Replay> Replay for Metered<'_, R> {
         self.replay.snapshot_end()
     }
 
-    #[inline]
-    fn commit(&mut self, payload: &[u8]) -> Result<()> {
-        self.count(payload);
-        self.replay.commit(payload)
+    fn commits(&mut self, payloads: &[&[u8]]) -> Result<(), (usize, Error)> {
+        payloads.iter().for_each(|payload| self.count(payload));
+        self.replay.commits(payloads)
     }
 }

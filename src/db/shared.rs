@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::task::Waker;
 
-use parking_lot::{RwLock, RwLockWriteGuard};
+use parking_lot::RwLockWriteGuard;
 
 use super::janitor::Janitor;
+use super::lock::Lock;
 use super::reentry::{self, Inside};
 use super::snapshot::Snapshots;
 use super::watchers::Watchers;
@@ -17,7 +18,7 @@ use crate::tx::{Environment, Fsync, Journal, Moment, Tx, View};
 
 pub(super) struct Shared {
     /// `None` once closed.
-    pub state: RwLock<Option<State>>,
+    pub state: Lock<Option<State>>,
     pub environment: Environment,
     /// `None` for a database in memory.
     pub disk: Option<Disk>,
@@ -31,6 +32,8 @@ pub(super) struct State {
     pub keyspace: Keyspace,
     pub journal: Journal,
     pub appender: Option<Appender>,
+    /// Since opening.
+    pub commits: u64,
 }
 
 pub(super) struct Disk {
@@ -111,11 +114,12 @@ impl Shared {
     }
 
     fn commit(&self, state: &mut State, woken: &mut Vec<Waker>) -> Result<Seq> {
-        let State { keyspace, journal, appender } = state;
+        let State { keyspace, journal, appender, commits } = state;
         if !journal.is_empty() {
             if let Some(appender) = appender {
                 appender.append(journal.effects())?;
             }
+            *commits += 1;
             self.watchers.note_commit(journal.effects(), woken);
             journal.forget(keyspace, |garbage| self.janitor.discard(garbage));
         }

@@ -2,6 +2,7 @@
 //!
 //! Nothing here trusts its input: effects that this database could not have written are an error.
 
+use super::replay::{misplaced, require_absent};
 use super::{Keyspace, Slot, Text, Value};
 use crate::collections::{Hasher, MapBuilder, SetBuilder, ZSetBuilder};
 use crate::effect::{Change, Effect, decode};
@@ -22,10 +23,6 @@ enum Progress {
     Set(SetBuilder),
     Hash(MapBuilder),
     String(Text),
-}
-
-fn misplaced() -> Error {
-    Error::invalid("an effect is out of place")
 }
 
 impl Loader {
@@ -97,67 +94,8 @@ impl Loader {
         Ok(Some(self.keyspace.insert(&self.key, value)))
     }
 
-    pub fn replay_commit(&mut self, commit: &[u8]) -> Result<()> {
-        let keyspace = &mut self.keyspace;
-        let mut selected: Option<(&[u8], Option<Slot>)> = None;
-        for effect in decode(commit) {
-            selected = match (effect?, selected) {
-                (Effect::Select { key }, _) => Some((key, keyspace.find(key))),
-                (Effect::Flush, _) => {
-                    keyspace.flush();
-                    None
-                }
-                (effect, Some((key, slot))) => Some((key, apply(keyspace, key, slot, effect)?)),
-                (_, None) => return Err(misplaced()),
-            };
-        }
-        Ok(())
+    /// See [`Keyspace::replay`].
+    pub fn replay(&mut self, commits: &[&[u8]]) -> Result<(), (usize, Error)> {
+        self.keyspace.replay(commits)
     }
-}
-
-/// Returns where the key is afterwards.
-#[inline]
-fn apply(
-    keyspace: &mut Keyspace,
-    key: &[u8],
-    slot: Option<Slot>,
-    effect: Effect<'_>,
-) -> Result<Option<Slot>> {
-    match (effect, slot) {
-        (Effect::Element(change), _) => {
-            let slot = slot.unwrap_or_else(|| keyspace.insert(key, Value::empty_for(change)));
-            let applied = keyspace.edit(slot, |value, hasher| value.apply(change, hasher));
-            let is_emptied = keyspace.entry(slot).value.len() == 0;
-            if is_emptied {
-                keyspace.remove(slot);
-            }
-            return applied.map(|()| (!is_emptied).then_some(slot));
-        }
-        (Effect::SetString { value }, None) => {
-            return Ok(Some(keyspace.insert(key, Value::String(Text::new(value)))));
-        }
-        (Effect::SetString { value }, Some(slot)) => {
-            keyspace.replace(slot, Value::String(Text::new(value)));
-        }
-        (Effect::SetDeadline(deadline), Some(slot)) => keyspace.set_deadline(slot, deadline),
-        (Effect::Copy { to }, Some(slot)) => {
-            require_absent(keyspace, to)?;
-            keyspace.copy(slot, to);
-        }
-        (Effect::Rename { to }, Some(slot)) => {
-            require_absent(keyspace, to)?;
-            keyspace.rename(slot, to);
-            return Ok(None);
-        }
-        (Effect::Delete, Some(slot)) => {
-            keyspace.remove(slot);
-            return Ok(None);
-        }
-        _ => return Err(Error::invalid("an effect changes a key that does not exist")),
-    }
-    Ok(slot)
-}
-
-fn require_absent(keyspace: &Keyspace, key: &[u8]) -> Result<()> {
-    keyspace.find(key).map_or(Ok(()), |_| Err(Error::invalid("a key is created twice")))
 }

@@ -4,11 +4,13 @@ mod capture;
 mod expiry;
 mod frozen;
 mod load;
+mod replay;
 mod value;
 
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
+use arrayvec::ArrayVec;
 use capture::Capture;
 use expiry::Horizons;
 pub(crate) use expiry::Sweep;
@@ -19,7 +21,7 @@ pub(crate) use value::{Collection, Text, Value};
 
 use crate::bytes::{SmallBytes, equal_short};
 use crate::clock::Timestamp;
-use crate::collections::{Dict, Hasher, Paged};
+use crate::collections::{BATCH, Dict, Hasher, Paged, prefetch};
 
 /// Where a key is, until some key is removed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +34,9 @@ impl Slot {
     }
 }
 
+/// So few keys stay in the cache, and prefetching them would only do the work twice.
+const CACHED_KEYS: usize = 8192;
+
 /// No stored deadline is this early, since a deadline that has passed deletes its key at once.
 const NO_DEADLINE: Timestamp = Timestamp::from_millis(i64::MIN);
 
@@ -40,6 +45,8 @@ pub(crate) struct Entry {
     deadline: Timestamp,
     pub value: Value,
 }
+
+const _: () = assert!(size_of::<Entry>() <= 56, "a million keys pay for every byte");
 
 impl Entry {
     #[inline]
@@ -92,6 +99,7 @@ impl Keyspace {
     }
 
     /// Includes keys that have expired but are not yet removed.
+    #[inline]
     pub fn len(&self) -> usize {
         self.entries.len()
     }
@@ -121,7 +129,21 @@ impl Keyspace {
         Some(slot)
     }
 
-    #[inline]
+    /// Loads what lookups of a [`BATCH`] of keys will read, stage by stage so that the misses
+    /// overlap.
+    pub fn prefetch<'a>(&self, keys: impl Iterator<Item = &'a [u8]>) {
+        if self.len() <= CACHED_KEYS {
+            return;
+        }
+        let hashes: ArrayVec<_, BATCH> = keys.take(BATCH).map(|key| self.hash(key)).collect();
+        hashes.iter().for_each(|&hash| self.dict.prefetch(hash));
+        let slots = hashes.iter().filter_map(|&hash| self.dict.get(hash).next());
+        let entries: ArrayVec<_, BATCH> = slots.map(|slot| self.entry(Slot(slot))).collect();
+        entries.iter().for_each(|&entry| prefetch(entry));
+        entries.iter().for_each(|entry| entry.value.prefetch_start());
+    }
+
+    #[inline(always)]
     pub fn entry(&self, slot: Slot) -> &Entry {
         &self.entries[slot.index()]
     }
@@ -133,7 +155,7 @@ impl Keyspace {
     /// About `count` entries, and the cursor to go on from, which is zero at the end.
     pub fn scan(&self, cursor: u64, count: usize) -> (impl Iterator<Item = &Entry>, u64) {
         let (found, next) = self.dict.scan(cursor as u32, count);
-        found.iter().for_each(|&(_, slot)| crate::collections::prefetch(self.entry(Slot(slot))));
+        found.iter().for_each(|&(_, slot)| prefetch(self.entry(Slot(slot))));
         (found.into_iter().map(|(_, slot)| self.entry(Slot(slot))), next.into())
     }
 
@@ -153,10 +175,12 @@ impl Keyspace {
     }
 
     /// Returns the old value.
+    #[inline(always)]
     pub fn replace(&mut self, slot: Slot, value: Value) -> Value {
         self.edit(slot, |old, _| std::mem::replace(old, value))
     }
 
+    #[inline]
     pub fn set_deadline(&mut self, slot: Slot, deadline: Option<Timestamp>) {
         self.before_change(slot);
         self.entries[slot.index()].deadline = deadline.unwrap_or(NO_DEADLINE);

@@ -1,9 +1,10 @@
 //! What a key can hold, and how an element's change applies to it.
 
 use std::fmt;
+use std::sync::Arc;
 
-use crate::bytes::ByteStr;
-use crate::collections::{Block, Hasher, Map, NewRow, Set, ZSet};
+use crate::bytes::{ByteStr, Inline};
+use crate::collections::{Hasher, Map, Set, ZSet};
 use crate::effect::Change;
 use crate::error::{Error, ErrorKind, Result};
 
@@ -39,20 +40,25 @@ impl fmt::Display for KeyType {
     }
 }
 
-/// A string, as a block of one row so that a snapshot can share it.
+/// A string. A counter or flag needs no allocation, and a snapshot shares a longer one.
 #[derive(Clone)]
-pub(crate) struct Text(Block);
+pub(crate) enum Text {
+    Short(Inline<22>),
+    Long(Arc<[u8]>),
+}
 
 impl Text {
+    #[inline(always)]
     pub fn new(bytes: &[u8]) -> Self {
-        let mut block = Block::new();
-        block.push(0, NewRow { parts: [&[], &[], bytes], marked: false });
-        Self(block)
+        Inline::new(bytes).map_or_else(|| Self::Long(bytes.into()), Self::Short)
     }
 
     #[inline]
     pub fn bytes(&self) -> &[u8] {
-        self.0.row(0).bytes
+        match self {
+            Self::Short(short) => short.bytes(),
+            Self::Long(long) => long,
+        }
     }
 }
 
@@ -123,7 +129,7 @@ impl Value {
     }
 
     /// The number of elements; a string is one.
-    #[inline]
+    #[inline(always)]
     pub fn len(&self) -> usize {
         match self {
             Self::ZSet(zset) => zset.len(),
@@ -139,7 +145,37 @@ impl Value {
             Self::ZSet(zset) => zset.heap_bytes(),
             Self::Set(set) => set.heap_bytes(),
             Self::Hash(map) => map.heap_bytes(),
-            Self::String(text) => text.0.heap_bytes(),
+            Self::String(Text::Short(_)) => 0,
+            Self::String(Text::Long(long)) => long.len(),
+        }
+    }
+
+    /// Starts loading the part that any lookup reads first.
+    pub fn prefetch_start(&self) {
+        match self {
+            Self::ZSet(ZSet::Packed(rows))
+            | Self::Set(Set::Names(Map::Packed(rows)))
+            | Self::Hash(Map::Packed(rows)) => rows.prefetch(),
+            _ => {}
+        }
+    }
+
+    /// Prepares for a [`BATCH`](crate::collections::BATCH) of changes.
+    pub fn prefetch<'a>(&self, changes: impl Iterator<Item = Change<'a>>) {
+        let elements = changes.filter_map(|change| match change {
+            Change::SetScore { member, key } => Some((member, Some(key))),
+            Change::RemoveRanks { .. } => None,
+            Change::RemoveScore { member: name }
+            | Change::AddMember { member: name }
+            | Change::RemoveMember { member: name }
+            | Change::SetField { name, .. }
+            | Change::RemoveField { name } => Some((name, None)),
+        });
+        match self {
+            Self::ZSet(zset) => zset.prefetch(elements),
+            Self::Set(set) => set.prefetch(elements.map(|(name, _)| name)),
+            Self::Hash(map) => map.prefetch(elements.map(|(name, _)| name)),
+            Self::String(_) => {}
         }
     }
 
@@ -147,7 +183,7 @@ impl Value {
     pub fn apply(&mut self, change: Change<'_>, hasher: &Hasher) -> Result<()> {
         match (self, change) {
             (Self::ZSet(zset), Change::SetScore { member, key }) => {
-                zset.put(zset.look_up(member, Some(key)), member, key, hasher);
+                zset.put(&zset.look_up(member, Some(key)), member, key, hasher);
             }
             (Self::ZSet(zset), Change::RemoveScore { member }) => {
                 zset.remove(zset.look_up(member, None))

@@ -44,7 +44,7 @@ use parking_lot::Mutex;
 pub(crate) use background::Background;
 use background::{Shared, Workers};
 pub(crate) use directory::IfMissing;
-pub(crate) use fs::{Fs, OsFs};
+pub(crate) use fs::{Fs, OsFs, release_free_memory};
 pub use log::AppendPath;
 pub(crate) use log::{Appender, Position};
 pub(crate) use open::Options;

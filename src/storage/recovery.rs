@@ -15,13 +15,17 @@ use super::manifest::{self, Manifest, SegmentEntry, SnapshotEntry};
 use super::snapshot::{self, FOOTER_BYTES};
 use crate::error::{Error, Result};
 
+/// How many commits go to a [`Replay`] at once.
+const REPLAY_BATCH: usize = 128;
+
 /// Receives what a database holds, in order. An error means that a payload makes no sense, and
 /// is reported as damage at its place.
 pub(crate) trait Replay {
     fn snapshot_chunk(&mut self, chunk: &[u8]) -> Result<()>;
     /// Follows the last chunk, if there is a snapshot.
     fn snapshot_end(&mut self) -> Result<()>;
-    fn commit(&mut self, payload: &[u8]) -> Result<()>;
+    /// Takes several at once, so that it can look ahead. An error comes with its commit's index.
+    fn commits(&mut self, payloads: &[&[u8]]) -> Result<(), (usize, Error)>;
 }
 
 /// What opening a database found.
@@ -225,17 +229,28 @@ impl<'a> Scan<'a> {
         let mut replayed = Ok(());
         // After a hole no frame is valid, in this segment or a later one: each checksum
         // depends on the number of commits before it.
-        while entry.end.is_none_or(|end| cursor.offset < end)
-            && let Some(payload) = cursor.read(bytes)
-        {
-            if let Err(cause) = replay.commit(payload) {
-                replayed = Err(damaged(extent.end, &cause));
+        let mut frames = std::iter::from_fn(|| {
+            let is_within = entry.end.is_none_or(|end| cursor.offset < end);
+            Some((is_within.then(|| cursor.read(bytes))??, cursor))
+        })
+        .fuse();
+        let mut batch: (Vec<&[u8]>, Vec<Cursor>) = Default::default();
+        while replayed.is_ok() {
+            batch.extend(frames.by_ref().take(REPLAY_BATCH));
+            let (payloads, ends) = &mut batch;
+            if payloads.is_empty() {
                 break;
             }
-            (extent.end, self.last) = (cursor.offset, cursor.count);
-            if self.last <= self.synced {
-                extent.unsynced = cursor;
+            let refused = replay.commits(payloads).err();
+            ends.truncate(refused.as_ref().map_or(REPLAY_BATCH, |(index, _)| *index));
+            for end in ends.drain(..) {
+                (extent.end, self.last) = (end.offset, end.count);
+                if self.last <= self.synced {
+                    extent.unsynced = end;
+                }
             }
+            replayed = refused.map_or(Ok(()), |(_, cause)| Err(damaged(extent.end, &cause)));
+            payloads.clear();
         }
         self.extents.push(extent);
         replayed?;

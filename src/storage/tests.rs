@@ -18,8 +18,8 @@ impl Replay for Payloads {
         Ok(())
     }
 
-    fn commit(&mut self, payload: &[u8]) -> Result<()> {
-        self.0.push(payload.to_vec());
+    fn commits(&mut self, payloads: &[&[u8]]) -> Result<(), (usize, Error)> {
+        self.0.extend(payloads.iter().map(|payload| payload.to_vec()));
         Ok(())
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::SimDisk;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::limits;
 use crate::random::Random;
 use crate::storage::{Background, Options, Replay, Storage};
@@ -20,7 +20,7 @@ impl Replay for Ignore {
         Ok(())
     }
 
-    fn commit(&mut self, _: &[u8]) -> Result<()> {
+    fn commits(&mut self, _: &[&[u8]]) -> Result<(), (usize, Error)> {
         Ok(())
     }
 }

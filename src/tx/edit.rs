@@ -22,7 +22,7 @@ pub(crate) struct Edit<'e, 'a, C> {
 }
 
 impl<'a> Editor<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn edit<'e, C: Collection>(&'e mut self, key: &'e [u8]) -> Result<Edit<'e, 'a, C>> {
         let slot = self.find(key)?;
         if let Some(value) = slot.map(|slot| &self.keyspace.entry(slot).value)
@@ -35,7 +35,7 @@ impl<'a> Editor<'a> {
 }
 
 impl<C: Collection + Clone> Edit<'_, '_, C> {
-    #[inline]
+    #[inline(always)]
     pub fn get(&self) -> &C {
         let value = self.slot.map(|slot| &self.editor.keyspace.entry(slot).value);
         value.and_then(C::of).unwrap_or(C::empty())
@@ -47,7 +47,7 @@ impl<C: Collection + Clone> Edit<'_, '_, C> {
     }
 
     /// The slot that a new element called `name` can go to.
-    #[inline]
+    #[inline(always)]
     fn slot_with_room(&mut self, name: &[u8]) -> Result<Slot> {
         limits::check("a member or field length", name.len(), MAX_MEMBER_BYTES)?;
         let Some(slot) = self.slot else {
@@ -59,7 +59,7 @@ impl<C: Collection + Clone> Edit<'_, '_, C> {
         limits::check("an element count", len + 1, MAX_ELEMENTS).map(|()| slot)
     }
 
-    #[inline]
+    #[inline(always)]
     fn change<T>(&mut self, slot: Slot, change: impl FnOnce(&mut C, &Hasher) -> T) -> T {
         self.editor.keyspace.edit(slot, |value, hasher| {
             change(C::of_mut(value).expect("checked when the edit began"), hasher)
@@ -89,7 +89,7 @@ impl<C: Collection + Clone> Edit<'_, '_, C> {
 impl Edit<'_, '_, ZSet> {
     /// Gives `member` the sort key that `decide` makes of its present one, if any, and returns
     /// both. `likely` is a guess at the new one, which only affects speed.
-    #[inline]
+    #[inline(always)]
     pub fn update(
         &mut self,
         member: &[u8],
@@ -100,12 +100,12 @@ impl Edit<'_, '_, ZSet> {
         let old = lookup.key();
         let new = decide(old)?;
         if let Some(key) = new.filter(|_| new != old) {
-            self.put(lookup, member, key)?;
+            self.put(&lookup, member, key)?;
         }
         Ok((old, new))
     }
 
-    fn put(&mut self, lookup: Lookup, member: &[u8], key: SortKey) -> Result<()> {
+    fn put(&mut self, lookup: &Lookup, member: &[u8], key: SortKey) -> Result<()> {
         let (slot, inverse) = match self.slot.zip(lookup.key()) {
             Some((slot, key)) => (slot, Change::SetScore { member, key }),
             None => (self.slot_with_room(member)?, Change::RemoveScore { member }),

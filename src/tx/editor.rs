@@ -17,13 +17,13 @@ pub(crate) struct Editor<'a> {
 }
 
 impl Editor<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn view(&self) -> View<'_> {
         View { keyspace: self.keyspace, moment: self.moment }
     }
 
     /// Deletes the key if it has expired, because replay will not know the time.
-    #[inline]
+    #[inline(always)]
     pub(super) fn find(&mut self, key: &[u8]) -> Result<Option<Slot>> {
         let Some(slot) = self.keyspace.find(key) else { return Ok(None) };
         if self.view().is_live(self.keyspace.entry(slot)) {

@@ -90,7 +90,7 @@ impl Journal {
         limits::check("a commit size", self.effects.len(), MAX_COMMIT_BYTES)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn on_undo(&mut self, undo: Undo) {
         if !matches!(undo, Undo::Value { .. } | Undo::Deadline { .. }) {
             // Slots now mean other keys.
@@ -136,7 +136,7 @@ impl Journal {
     }
 
     /// Makes the changes final, and the journal ready for the next transaction.
-    #[inline]
+    #[inline(always)]
     pub fn forget(&mut self, keyspace: &mut Keyspace, mut discard: impl FnMut(Garbage)) {
         let mut freed_bytes = self.effects.capacity() + self.inverse_changes.capacity();
         for undo in &mut self.undo {

@@ -59,18 +59,18 @@ impl<'a> View<'a> {
         &self.moment.environment.random
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn is_live(&self, entry: &Entry) -> bool {
         !entry.is_expired(|| self.now())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn entry(&self, key: &[u8]) -> Option<&'a Entry> {
         Some(self.keyspace.entry(self.keyspace.find(key)?)).filter(|entry| self.is_live(entry))
     }
 
     /// Empty if the key is missing.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn collection<C: Collection>(&self, key: &[u8]) -> Result<&'a C> {
         let Some(entry) = self.entry(key) else { return Ok(C::empty()) };
         C::of(&entry.value).ok_or_else(|| entry.value.wrong_type(key, C::TYPE))

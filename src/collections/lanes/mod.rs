@@ -21,7 +21,7 @@ use super::block::Block;
 /// A bottom block with more bytes of records than this splits, however few its rows.
 const MAX_LEAF_BYTES: usize = 2048;
 
-const CACHED_BYTES: usize = 256 << 10;
+const CACHED_BYTES: usize = 512 << 10;
 
 /// Zero is the bottom lane.
 type Lane = u32;
@@ -144,6 +144,9 @@ impl Lanes {
         if let Some(index) = rank.checked_sub(self.len - self.rows(self.last()).len()) {
             return (self.last(), index);
         }
+        if rank < self.rows(self.first()).len() {
+            return (self.first(), rank);
+        }
         let descend = |(node, rank), _| self.node(node).child_at(rank);
         let (leaf, index) = (0..self.top_lane).fold((self.root, rank as u32), descend);
         self.fetch(LeafId(leaf));
@@ -199,17 +202,18 @@ impl Lanes {
     #[inline]
     pub fn shrink(&mut self, leaf: LeafId) -> Option<Merged> {
         let rows = self.rows(leaf);
+        // The ends of a queue are about to be refilled or dropped.
+        let is_end = leaf == self.first() || leaf == self.last();
         if rows.len() * 4 <= self.max_leaf_len && rows.record_bytes() * 4 <= MAX_LEAF_BYTES {
             if rows.len() == 0 && self.len > 0 {
                 self.remove_leaf(leaf);
                 return None;
             }
-            if let Some(merged) = self.merge(leaf) {
+            if !is_end && let Some(merged) = self.merge(leaf) {
                 return Some(merged);
             }
         }
-        // The ends of a queue are about to be refilled or dropped.
-        if leaf != self.first() && leaf != self.last() {
+        if !is_end {
             self.edit(leaf, Block::trim);
         }
         None

@@ -33,7 +33,7 @@ impl<'a> Rows<'a> {
         Self { block, index, remaining: ranks.len(), direction, chain: None }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn of_lanes(lanes: &'a Lanes, ranks: Range<usize>, direction: Direction) -> Self {
         static EMPTY: Block = Block::new();
         let mut rows = Self::of_block(&EMPTY, ranks, direction);

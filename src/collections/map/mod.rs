@@ -97,7 +97,7 @@ impl Map {
     pub fn prefetch<'a>(&self, names: impl Iterator<Item = &'a [u8]>) {
         // A map that fits the cache would only do its work twice.
         if let Self::Large(table) = self
-            && table.lanes.len() > 65_536
+            && table.lanes.outgrows_cache()
         {
             table.prefetch(names);
         }

@@ -57,6 +57,26 @@ impl Lookup {
     }
 }
 
+/// The entries in a range of ranks. It is no `map`, which would not be inlined.
+#[derive(Clone)]
+pub(crate) struct Entries<'a>(Rows<'a>);
+
+impl<'a> Iterator for Entries<'a> {
+    type Item = (&'a [u8], SortKey);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        Some(entry_of(self.0.next()?))
+    }
+
+    #[inline]
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.0.size_hint()
+    }
+}
+
+impl ExactSizeIterator for Entries<'_> {}
+
 impl ZSet {
     pub const fn new() -> Self {
         Self::Packed(Block::new())
@@ -126,20 +146,15 @@ impl ZSet {
         })
     }
 
-    #[inline]
-    pub fn range(
-        &self,
-        ranks: Range<usize>,
-        direction: Direction,
-    ) -> impl ExactSizeIterator<Item = (&[u8], SortKey)> + Clone {
-        let rows = match self {
+    #[inline(always)]
+    pub fn range(&self, ranks: Range<usize>, direction: Direction) -> Entries<'_> {
+        Entries(match self {
             Self::Packed(rows) => Rows::of_block(rows, ranks, direction),
             Self::Large(list) => Rows::of_lanes(&list.lanes, ranks, direction),
-        };
-        rows.map(entry_of)
+        })
     }
 
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&[u8], SortKey)> + Clone {
+    pub fn iter(&self) -> Entries<'_> {
         self.range(0..self.len(), Direction::Ascending)
     }
 
@@ -169,7 +184,7 @@ impl ZSet {
     pub fn prefetch<'a>(&self, batch: impl Iterator<Item = (&'a [u8], Option<SortKey>)>) {
         // A set that fits the cache would only do its work twice.
         if let Self::Large(list) = self
-            && list.lanes.len() > 16_384
+            && list.lanes.outgrows_cache()
         {
             list.prefetch(batch);
         }
@@ -177,7 +192,7 @@ impl ZSet {
 
     /// Finds a member that is about to change. Knowing the `likely` new sort key lets the search
     /// for its new place overlap the search for its old one.
-    #[inline]
+    #[inline(always)]
     pub fn look_up(&self, member: &[u8], likely: Option<SortKey>) -> Lookup {
         match self {
             Self::Packed(rows) => {
@@ -190,8 +205,8 @@ impl ZSet {
         }
     }
 
-    #[inline]
-    pub fn put(&mut self, lookup: Lookup, member: &[u8], key: SortKey, hasher: &Hasher) {
+    #[inline(always)]
+    pub fn put(&mut self, lookup: &Lookup, member: &[u8], key: SortKey, hasher: &Hasher) {
         match (&mut *self, lookup.found) {
             (Self::Large(list), _) => list.put(lookup, member, key),
             (Self::Packed(rows), Some(old)) => row::reorder(rows, old.index, position(member, key)),

@@ -25,7 +25,7 @@ pub(super) fn tag(hash: u32) -> u8 {
 }
 
 impl SkipList {
-    #[inline]
+    #[inline(always)]
     pub(super) fn hash(&self, member: &[u8]) -> u32 {
         self.hasher.hash(member) as u32
     }
@@ -71,7 +71,7 @@ impl SkipList {
         leaf
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn look_up(&self, member: &[u8], likely: Option<SortKey>) -> Lookup {
         let hash = self.hash(member);
         self.dict.prefetch(hash);
@@ -103,8 +103,8 @@ impl SkipList {
         leaves[..leaf_count].iter().for_each(|&leaf| self.lanes.rows(leaf).prefetch());
     }
 
-    pub(super) fn put(&mut self, lookup: Lookup, member: &[u8], key: SortKey) {
-        let Lookup { hash, found, destination } = lookup;
+    pub(super) fn put(&mut self, lookup: &Lookup, member: &[u8], key: SortKey) {
+        let &Lookup { hash, found, destination } = lookup;
         let at = position(member, key);
         let leaf = match destination {
             Some((expected, leaf)) if expected == key => leaf,
@@ -139,16 +139,17 @@ impl SkipList {
         while !ranks.is_empty() {
             let (leaf, start) = self.lanes.seek(ranks.start);
             let end = self.lanes.rows(leaf).len().min(start + ranks.len());
-            let hashes = self.prefetch_hashes(self.lanes.rows(leaf), start..end);
+            let rows = self.lanes.rows(leaf);
+            let hash_of = |index| self.hasher.hash(entry_of(rows.row(index)).0) as u32;
+            // A queue pops the neighbours next, whose slots can load in the meantime.
+            let around = start.saturating_sub(2)..rows.len().min(end + 2);
+            if self.lanes.outgrows_cache() {
+                around.for_each(|index| self.dict.prefetch(hash_of(index)));
+            }
+            (start..end).for_each(|index| self.dict.remove(hash_of(index), leaf.0));
             self.lanes.edit(leaf, |rows| rows.remove(start..end));
-            hashes[..end - start].iter().for_each(|&hash| self.dict.remove(hash, leaf.0));
             self.shrink(leaf);
             ranks.end -= end - start;
-        }
-        // A queue pops its neighbour next, whose slot can load in the meantime.
-        if self.lanes.len() > 0 {
-            let (leaf, index) = self.lanes.seek(ranks.start.min(self.lanes.len() - 1));
-            self.dict.prefetch(self.hash(entry_of(self.lanes.rows(leaf).row(index)).0));
         }
     }
 

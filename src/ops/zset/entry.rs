@@ -1,6 +1,7 @@
 //! What a sorted set says about a member.
 
 use crate::bytes::{ByteStr, Bytes};
+use crate::collections::Entries;
 use crate::error::Result;
 use crate::score::{Score, SortKey};
 
@@ -49,6 +50,15 @@ impl Entry {
     #[inline(always)]
     pub(super) fn owned((member, key): (&[u8], SortKey)) -> Self {
         Self { member: member.into(), score: key.score.get(), subscore: key.subscore }
+    }
+
+    /// Builds each entry in its place; `collect` would copy it there.
+    pub(super) fn all_owned(entries: Entries<'_>) -> Vec<Self> {
+        let mut owned = Vec::with_capacity(entries.len());
+        for entry in entries {
+            owned.push(Self::owned(entry));
+        }
+        owned
     }
 }
 

@@ -146,7 +146,7 @@ impl<A: Reads> ZSet<A> {
     #[doc(alias = "ZRANGE", alias = "ZREVRANGE", alias = "ZRANGEBYSCORE", alias = "ZRANGEBYLEX")]
     #[doc(alias = "ZREVRANGEBYSCORE", alias = "ZREVRANGEBYLEX")]
     pub fn list(&self, select: Select) -> Result<Vec<Entry>> {
-        self.read(|zset| Ok(select.entries_in(zset)?.map(Entry::owned).collect()))?
+        self.read(|zset| select.entries_in(zset).map(Entry::all_owned))?
     }
 
     /// The member at one end.

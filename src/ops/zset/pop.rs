@@ -59,7 +59,7 @@ impl<A: Writes> ZSet<A> {
         self.edit(|zset| {
             let ranks = select.ranks_in(zset.get())?;
             let entries = zset.get().range(ranks.clone(), select.direction());
-            let taken = entries.map(Entry::owned).collect();
+            let taken = Entry::all_owned(entries);
             zset.remove_ranks(ranks).map(|()| taken)
         })
     }

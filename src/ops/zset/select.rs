@@ -4,9 +4,9 @@ use std::ops::{Bound, Range, RangeBounds};
 
 use super::{Entry, Scores};
 use crate::bytes::Bytes;
-use crate::collections::{Direction, ZSet};
+use crate::collections::{Direction, Entries, ZSet};
 use crate::error::Result;
-use crate::score::{Score, SortKey};
+use crate::score::Score;
 
 /// A run of a sorted set's members, to list, count, remove or store. Finding it takes O(log n).
 ///
@@ -115,11 +115,8 @@ impl Select {
         Self { after: Some(Box::new((Bytes::from(&entry.member), entry.scores()))), ..self }
     }
 
-    #[inline]
-    pub(super) fn entries_in<'a>(
-        &self,
-        zset: &'a ZSet,
-    ) -> Result<impl ExactSizeIterator<Item = (&'a [u8], SortKey)> + Clone + use<'a>> {
+    #[inline(always)]
+    pub(super) fn entries_in<'a>(&self, zset: &'a ZSet) -> Result<Entries<'a>> {
         Ok(zset.range(self.ranks_in(zset)?, self.direction))
     }
 

@@ -13,6 +13,7 @@ use std::ops::Range;
 use std::path::Path;
 
 pub(crate) use os::OsFs;
+pub(crate) use platform::release_free_memory;
 
 /// A whole file's bytes.
 pub(crate) type Contents = Box<dyn AsRef<[u8]>>;

@@ -46,6 +46,16 @@ pub fn check_size_limit(len: u64) -> io::Result<()> {
     }
 }
 
+/// The allocator of glibc keeps freed pages unless they are at the very end of its heap.
+#[allow(unsafe_code)]
+pub fn release_free_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu", not(miri)))]
+    // SAFETY: it has no preconditions, and is safe to call from any thread.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 cfg_select! {
     target_os = "linux" => {
         pub fn reserve(file: &File, len: u64) -> io::Result<()> {

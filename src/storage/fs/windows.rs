@@ -49,3 +49,5 @@ pub fn overwrites_in_place(_: &File) -> bool {
 }
 
 pub fn prefault(_: &MmapRaw, _: Range<usize>) {}
+
+pub fn release_free_memory() {}
