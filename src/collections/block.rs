@@ -56,6 +56,11 @@ pub(crate) struct Row<'a> {
     pub marked: bool,
 }
 
+/// What a collection reads its rows as.
+pub(crate) trait FromRow<'a> {
+    fn from_row(row: Row<'a>) -> Self;
+}
+
 /// A row to store, in parts that the block joins.
 #[derive(Clone, Copy)]
 pub(crate) struct NewRow<'a> {
@@ -244,7 +249,9 @@ impl Block {
         const WAYS: usize = 4;
         let Some(last) = self.len().checked_sub(1) else { return 0 };
         if self.may_have_outside_rows || self.record_bytes() < 8 {
-            return self.partition_point(0, |row| row.bytes.first_chunk().is_some_and(|word| u64::from_ne_bytes(*word) < bound));
+            return self.partition_point(0, |row| {
+                row.bytes.first_chunk().is_some_and(|word| u64::from_ne_bytes(*word) < bound)
+            });
         }
         let is_below = |index: usize| {
             // SAFETY: the row exists, and the read stays within the records.

@@ -1,10 +1,13 @@
 //! A small set of integers, sorted and stored in as few bytes each as the widest one needs.
 
+use triomphe::ThinArc;
+
 pub(super) const MAX_LEN: usize = 512;
 
-/// The width in bytes, then the values in little-endian two's complement. Empty if the set is.
-#[derive(Clone, Default)]
-pub(crate) struct IntSet(Box<[u8]>);
+/// The width in bytes, and the values in little-endian two's complement. The pointer is thin,
+/// since every key has room for the widest kind of value.
+#[derive(Clone)]
+pub(crate) struct IntSet(ThinArc<u8, u8>);
 
 fn width_of(value: i64) -> usize {
     match value {
@@ -17,29 +20,37 @@ fn width_of(value: i64) -> usize {
 impl IntSet {
     pub fn from_sorted(values: &[i64]) -> Self {
         let ends = [values.first(), values.last()].into_iter().flatten();
-        let Some(width) = ends.map(|&value| width_of(value)).max() else { return Self::default() };
-        let mut bytes = Vec::with_capacity(1 + width * values.len());
-        bytes.push(width as u8);
+        let width = ends.map(|&value| width_of(value)).fold(2, usize::max);
+        let mut bytes = Vec::with_capacity(width * values.len());
         values.iter().for_each(|value| bytes.extend_from_slice(&value.to_le_bytes()[..width]));
-        Self(bytes.into())
+        Self::of_bytes(width, &bytes)
     }
 
+    fn of_bytes(width: usize, bytes: &[u8]) -> Self {
+        Self(ThinArc::from_header_and_slice(width as u8, bytes))
+    }
+
+    #[inline]
     fn width(&self) -> usize {
-        self.0.first().map_or(2, |&width| width.into())
+        self.0.header.header.into()
     }
 
+    #[inline]
     fn values<const WIDTH: usize>(&self) -> &[[u8; WIDTH]] {
-        self.0.get(1..).unwrap_or_default().as_chunks().0
+        self.0.slice.as_chunks().0
     }
 
+    #[inline]
     pub fn len(&self) -> usize {
-        self.0.len() >> self.width().trailing_zeros()
+        self.0.slice.len() >> self.width().trailing_zeros()
     }
 
+    #[inline]
     pub fn heap_bytes(&self) -> usize {
-        self.0.len()
+        self.0.slice.len()
     }
 
+    #[inline]
     pub fn nth(&self, index: usize) -> i64 {
         match self.width() {
             2 => i16::from_le_bytes(self.values()[index]).into(),
@@ -64,18 +75,18 @@ impl IntSet {
     /// `index` is where [`Self::search`] says that `value` belongs.
     pub fn insert(&mut self, index: usize, value: i64) {
         let width = self.width();
-        if self.0.is_empty() || width_of(value) > width {
+        if width_of(value) > width {
             let mut values: Vec<i64> = self.iter().collect();
             values.insert(index, value);
             *self = Self::from_sorted(&values);
         } else {
-            let (before, after) = self.0.split_at(1 + index * width);
-            self.0 = [before, &value.to_le_bytes()[..width], after].concat().into();
+            let (before, after) = self.0.slice.split_at(index * width);
+            *self = Self::of_bytes(width, &[before, &value.to_le_bytes()[..width], after].concat());
         }
     }
 
     pub fn remove(&mut self, index: usize) {
-        let (before, rest) = self.0.split_at(1 + index * self.width());
-        self.0 = [before, &rest[self.width()..]].concat().into();
+        let (before, rest) = self.0.slice.split_at(index * self.width());
+        *self = Self::of_bytes(self.width(), &[before, &rest[self.width()..]].concat());
     }
 }

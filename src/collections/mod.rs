@@ -25,5 +25,5 @@ pub(crate) use lanes::{Direction, Frozen};
 pub(crate) use map::{Map, MapBuilder, field_of};
 pub(crate) use paged::Paged;
 pub(crate) use prefetch::{BATCH, prefetch};
-pub(crate) use set::{Set, SetBuilder};
+pub(crate) use set::{Member, Set, SetBuilder};
 pub(crate) use zset::{Entries, Lookup, ZSet, ZSetBuilder, entry_of};

@@ -2,10 +2,12 @@
 //! with empty values.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use super::int_set::{self, IntSet};
+use super::map::{Fields, Walk};
 use super::{Hasher, Map, MapBuilder};
-use crate::bytes::{ByteStr, canonical_integer};
+use crate::bytes::{Bytes, canonical_integer};
 
 #[derive(Clone)]
 pub(crate) enum Set {
@@ -13,8 +15,83 @@ pub(crate) enum Set {
     Names(Map),
 }
 
-fn spell(value: i64) -> Cow<'static, ByteStr> {
-    Cow::Owned(itoa::Buffer::new().format(value).into())
+/// Walking through a set reads all of it, which pays unless it is this much larger than the set
+/// whose members are looked up.
+const MAX_WALKED_RATIO: usize = 16;
+
+/// A member as the set stores it. An integer is spelled only if someone needs its bytes.
+#[derive(Clone, Copy)]
+pub(crate) enum Member<'a> {
+    Integer(i64),
+    Name(&'a [u8]),
+}
+
+impl Member<'_> {
+    #[inline(always)]
+    pub fn spelled<T>(self, read: impl FnOnce(&[u8]) -> T) -> T {
+        let mut buffer = itoa::Buffer::new();
+        read(match self {
+            Self::Integer(value) => buffer.format(value).as_bytes(),
+            Self::Name(name) => name,
+        })
+    }
+
+    #[inline(always)]
+    pub fn to_bytes(self) -> Bytes {
+        self.spelled(|name| name.into())
+    }
+
+    #[inline(always)]
+    fn integer(self) -> Option<i64> {
+        match self {
+            Self::Integer(value) => Some(value),
+            Self::Name(name) => canonical_integer(name),
+        }
+    }
+}
+
+enum Members<'a> {
+    Integers(&'a IntSet, Range<usize>),
+    Names(Fields<'a>),
+}
+
+impl<'a> Iterator for Members<'a> {
+    type Item = Member<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Member<'a>> {
+        Some(match self {
+            Self::Integers(integers, indexes) => Member::Integer(integers.nth(indexes.next()?)),
+            Self::Names(fields) => Member::Name(fields.next()?.0),
+        })
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        match self {
+            Self::Integers(_, indexes) => indexes.size_hint(),
+            Self::Names(fields) => fields.size_hint(),
+        }
+    }
+}
+
+impl ExactSizeIterator for Members<'_> {}
+
+/// A set in which the members of another are looked up, in that one's order.
+enum Probe<'a> {
+    Integers(&'a IntSet),
+    Names(&'a Map),
+    Walk(Walk<'a>),
+}
+
+impl Probe<'_> {
+    #[inline(always)]
+    fn contains(&mut self, member: Member<'_>) -> bool {
+        match self {
+            Self::Integers(set) => member.integer().is_some_and(|value| set.search(value).is_ok()),
+            Self::Names(map) => member.spelled(|name| map.get(name).is_some()),
+            Self::Walk(walk) => member.spelled(|name| walk.contains(name)),
+        }
+    }
 }
 
 fn spell_into(values: impl Iterator<Item = i64>, hasher: &Hasher) -> MapBuilder {
@@ -60,38 +137,53 @@ impl Set {
     }
 
     /// The member at `index` in the order of [`Self::iter`].
-    pub fn nth(&self, index: usize) -> Cow<'_, ByteStr> {
+    #[inline]
+    pub fn nth(&self, index: usize) -> Member<'_> {
         match self {
-            Self::Integers(integers) => spell(integers.nth(index)),
-            Self::Names(map) => Cow::Borrowed(ByteStr::new(map.nth(index).0)),
+            Self::Integers(integers) => Member::Integer(integers.nth(index)),
+            Self::Names(map) => Member::Name(map.nth(index).0),
         }
     }
 
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = Cow<'_, ByteStr>> {
-        let mut names = match self {
-            Self::Integers(_) => None,
-            Self::Names(map) => Some(map.iter()),
-        };
-        (0..self.len()).map(move |index| match names.as_mut().and_then(Iterator::next) {
-            Some((name, _)) => Cow::Borrowed(ByteStr::new(name)),
-            None => self.nth(index),
-        })
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Member<'_>> {
+        match self {
+            Self::Integers(integers) => Members::Integers(integers, 0..integers.len()),
+            Self::Names(map) => Members::Names(map.iter()),
+        }
     }
 
     /// The members that all of `others` have too.
-    pub fn within<'a>(&'a self, others: &'a [&Self]) -> impl Iterator<Item = Cow<'a, ByteStr>> {
-        self.iter().filter(|member| others.iter().all(|other| other.contains(member)))
+    pub fn within<'a>(&'a self, others: &[&'a Self]) -> impl Iterator<Item = Member<'a>> + use<'a> {
+        let mut probes = self.probes(others);
+        self.iter().filter(move |&member| probes.iter_mut().all(|probe| probe.contains(member)))
     }
 
     /// The members that none of `others` has.
-    pub fn without<'a>(&'a self, others: &'a [&Self]) -> impl Iterator<Item = Cow<'a, ByteStr>> {
-        self.iter().filter(|member| !others.iter().any(|other| other.contains(member)))
+    pub fn without<'a>(
+        &'a self,
+        others: &[&'a Self],
+    ) -> impl Iterator<Item = Member<'a>> + use<'a> {
+        let mut probes = self.probes(others);
+        self.iter().filter(move |&member| !probes.iter_mut().any(|probe| probe.contains(member)))
+    }
+
+    fn probes<'a>(&self, others: &[&'a Self]) -> Vec<Probe<'a>> {
+        let probe = |&other: &&'a Self| match (self, other) {
+            (_, Self::Integers(integers)) => Probe::Integers(integers),
+            (Self::Names(Map::Large(_)), Self::Names(Map::Large(table)))
+                if other.len() / MAX_WALKED_RATIO <= self.len() =>
+            {
+                Probe::Walk(table.walk())
+            }
+            (_, Self::Names(map)) => Probe::Names(map),
+        };
+        others.iter().map(probe).collect()
     }
 
     /// See [`Map::scan`].
     pub fn scan(&self, cursor: u64, count: usize, mut visit: impl FnMut(&[u8])) -> u64 {
         match self {
-            Self::Integers(_) => self.iter().for_each(|member| visit(&member)),
+            Self::Integers(_) => self.iter().for_each(|member| member.spelled(&mut visit)),
             Self::Names(map) => return map.scan(cursor, count, |name, _| visit(name)),
         }
         0
@@ -108,8 +200,11 @@ impl Set {
     /// Returns whether the member is new.
     #[inline]
     pub fn insert(&mut self, member: &[u8], hasher: &Hasher) -> bool {
-        if self.len() == 0 && canonical_integer(member).is_some() {
-            *self = Self::Integers(IntSet::default());
+        if self.len() == 0
+            && let Some(value) = canonical_integer(member)
+        {
+            *self = Self::Integers(IntSet::from_sorted(&[value]));
+            return true;
         }
         match self {
             Self::Names(map) => {
@@ -159,16 +254,17 @@ impl SetBuilder {
         Self { hasher: hasher.clone(), integers: Vec::new(), names: None }
     }
 
-    pub fn push(&mut self, member: &[u8]) {
+    #[inline]
+    pub fn push(&mut self, member: Member<'_>) {
         if self.names.is_none()
             && self.integers.len() < int_set::MAX_LEN
-            && let Some(value) = canonical_integer(member)
+            && let Some(value) = member.integer()
         {
             return self.integers.push(value);
         }
         let names =
             self.names.get_or_insert_with(|| spell_into(self.integers.drain(..), &self.hasher));
-        names.push(member, &[]);
+        member.spelled(|name| names.push(name, &[]));
     }
 
     pub fn finish(mut self) -> Set {

@@ -85,7 +85,7 @@ fn churn_sorted_set(scores: Scores, seed: u64) {
         assert_eq!(zset.count_before(&member, key), model.count_before(&member, key));
         if rng.usize(..10) < if is_growing { 9 } else { 1 } {
             let likely = [None, Some(key), Some(scores.draw(&mut rng, 0))][rng.usize(..3)];
-            zset.put(zset.look_up(&member, likely), &member, key, &hasher);
+            zset.put(&zset.look_up(&member, likely), &member, key, &hasher);
             model.set(&member, Some(key));
         } else if is_growing || rng.usize(..100) > 0 {
             zset.remove(zset.look_up(&member, None));
@@ -119,7 +119,7 @@ fn numbered(len: usize, hasher: &Hasher) -> ZSet {
     for number in 0..len {
         let (member, key) =
             (format!("{number:014}").into_bytes(), Scores::Spread.draw(&mut rng, 0));
-        zset.put(zset.look_up(&member, Some(key)), &member, key, hasher);
+        zset.put(&zset.look_up(&member, Some(key)), &member, key, hasher);
     }
     zset
 }
@@ -147,7 +147,7 @@ fn a_frozen_or_cloned_set_keeps_its_members_while_the_original_changes() {
     let (frozen, clone, mut rng) = (zset.freeze(), zset.clone(), Rng::with_seed(3));
     for (member, _) in &before {
         let key = Scores::Spread.draw(&mut rng, 0);
-        zset.put(zset.look_up(member, None), member, key, &hasher);
+        zset.put(&zset.look_up(member, None), member, key, &hasher);
     }
     zset.remove_ranks(1..LEN / 2);
     drop(zset);
@@ -200,6 +200,26 @@ fn a_set_of_integers_keeps_each_spelling_apart() {
         assert_eq!(matches!(set, Set::Integers(_)), (1..=integers.len()).contains(&set.len()));
         assert!(!set.contains(member.as_bytes()) && set.insert(member.as_bytes(), &hasher));
         model.insert(member.as_bytes().to_vec());
-        assert_eq!(set.iter().map(|member| member.to_vec()).collect::<BTreeSet<_>>(), model);
+        assert_eq!(
+            set.iter().map(|member| member.to_bytes().to_vec()).collect::<BTreeSet<_>>(),
+            model
+        );
     }
+}
+
+#[test]
+fn large_sets_of_any_relative_size_are_walked_together() {
+    let hasher = Hasher::new(5);
+    let multiples = |step: usize| {
+        let mut set = Set::new();
+        (0..120_000)
+            .step_by(step)
+            .for_each(|n| _ = set.insert(format!("m{n}").as_bytes(), &hasher));
+        set
+    };
+    let [twos, threes, hundreds] = [2, 3, 100].map(multiples);
+    assert_eq!(threes.within(&[&twos]).count(), 20_000);
+    assert_eq!(twos.without(&[&threes]).count(), 40_000);
+    assert_eq!(twos.within(&[&hundreds, &threes]).count(), 400);
+    assert_eq!(hundreds.without(&[&threes]).count(), 800);
 }

@@ -8,8 +8,8 @@ use std::time::Duration;
 use super::Db;
 use super::close::Owner;
 use super::janitor::Janitor;
-use super::progress::{Metered, Report};
 use super::lock::Lock;
+use super::progress::{Metered, Report};
 use super::shared::{Disk, Shared, State};
 use super::snapshot::{Schedule, Snapshots};
 use crate::clock::Clock;
@@ -159,7 +159,8 @@ impl Builder {
         recovery: Recovery,
     ) -> Result<Db> {
         let ((disk, appender), clock) = (log.unzip(), self.options.clock);
-        let state = State { keyspace: loader.finish(), journal: Default::default(), appender, commits: 0 };
+        let state =
+            State { keyspace: loader.finish(), journal: Default::default(), appender, commits: 0 };
         let chunk_bytes = SNAPSHOT_CHUNK_BYTES.min(self.options.segment_bytes) as usize;
         let shared = Arc::new(Shared {
             state: Lock::new(Some(state)),

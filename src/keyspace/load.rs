@@ -4,7 +4,7 @@
 
 use super::replay::{misplaced, require_absent};
 use super::{Keyspace, Slot, Text, Value};
-use crate::collections::{Hasher, MapBuilder, SetBuilder, ZSetBuilder};
+use crate::collections::{Hasher, MapBuilder, Member, SetBuilder, ZSetBuilder};
 use crate::effect::{Change, Effect, decode};
 use crate::error::{Error, Result};
 
@@ -72,7 +72,7 @@ impl Loader {
         }
         match (&mut self.progress, change) {
             (Progress::ZSet(zset), Change::SetScore { member, key }) => zset.push(member, key),
-            (Progress::Set(set), Change::AddMember { member }) => set.push(member),
+            (Progress::Set(set), Change::AddMember { member }) => set.push(Member::Name(member)),
             (Progress::Hash(map), Change::SetField { name, value }) => map.push(name, value),
             _ => return Err(misplaced()),
         }

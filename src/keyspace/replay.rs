@@ -54,7 +54,8 @@ impl Keyspace {
                     *selected = None;
                 }
                 (_, Some(it)) if it.commit == commit => {
-                    it.slot = apply(self, it.key, it.slot, effect).map_err(|cause| (commit, cause))?;
+                    it.slot =
+                        apply(self, it.key, it.slot, effect).map_err(|cause| (commit, cause))?;
                 }
                 _ => return Err((commit, misplaced())),
             }

@@ -111,8 +111,19 @@ impl Node {
         self.children[link]
     }
 
+    /// The child for `major`, unless that is the first or last, whose other bound is not here.
+    #[inline(always)]
+    pub fn inner_child_for(&self, major: u64) -> Option<u32> {
+        let link = self.count_majors(|separator| separator <= major);
+        (1..self.ties.len()).contains(&link).then(|| self.children[link])
+    }
+
+    pub fn major_before(&self, link: u32) -> Option<u64> {
+        Some(self.majors[link.checked_sub(1)? as usize])
+    }
+
     /// Two rounds of independent comparisons, which wait for memory less than a binary search.
-    #[inline]
+    #[inline(always)]
     fn count_majors(&self, is_before: impl Fn(u64) -> bool) -> usize {
         let count = |index: usize| usize::from(is_before(self.majors[index]));
         let group = 8 * (1..8).map(|group| count(8 * group - 1)).sum::<usize>();

@@ -44,6 +44,13 @@ pub(super) struct Merged {
     pub into: LeafId,
 }
 
+/// Where the last of a series of rising searches ended; see [`Lanes::locate_near`].
+pub(super) struct Finger {
+    node: u32,
+    /// The newest node whose blocks were prefetched, and the search that reached it.
+    fetched: Option<(u32, u64)>,
+}
+
 impl Lanes {
     pub fn new(max_leaf_len: usize) -> Self {
         let mut lanes = Self {
@@ -124,6 +131,43 @@ impl Lanes {
     #[inline]
     pub fn locate(&self, target: Position<'_>) -> LeafId {
         LeafId((0..self.top_lane).fold(self.root, |node, _| self.node(node).child_for(target)))
+    }
+
+    pub fn finger(&self) -> Finger {
+        Finger { node: self.leaves[self.first()].parent.node, fetched: None }
+    }
+
+    /// [`Self::locate`] by majors alone, which must be distinct. It starts from the last search,
+    /// and loads the blocks ahead.
+    #[inline(always)]
+    pub fn locate_near(&self, finger: &mut Finger, major: u64) -> LeafId {
+        let near = self.node(finger.node).inner_child_for(major);
+        near.map_or_else(|| self.move_finger(finger, major), LeafId)
+    }
+
+    fn move_finger(&self, finger: &mut Finger, major: u64) -> LeafId {
+        let leaf = self.locate(Position::major(major));
+        finger.node = self.leaves[leaf].parent.node;
+        if finger.fetched.is_none_or(|(node, at)| node != finger.node && major > at) {
+            finger.fetched = Some((finger.node, major));
+            for &child in self.node(finger.node).children() {
+                self.fetch(LeafId(child));
+            }
+        }
+        leaf
+    }
+
+    /// The lowest major that belongs in this block.
+    pub fn lower_bound(&self, leaf: LeafId) -> u64 {
+        let mut parent = self.leaves[leaf].parent;
+        for _ in 0..self.top_lane {
+            let node = self.node(parent.node);
+            if let Some(major) = node.major_before(parent.link) {
+                return major;
+            }
+            parent = node.parent;
+        }
+        0
     }
 
     /// The rank of a block's first row.

@@ -1,10 +1,11 @@
 //! Reading rows in order: from a live collection, or from a frozen one.
 
+use std::marker::PhantomData;
 use std::ops::Range;
 
 use super::Lanes;
 use super::leaves::{LeafId, Leaves};
-use crate::collections::block::{Block, Row};
+use crate::collections::block::{Block, FromRow, Row};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Direction {
@@ -12,25 +13,26 @@ pub(crate) enum Direction {
     Descending,
 }
 
-/// The rows in a range of ranks.
+/// The rows in a range of ranks, each read as a `T`.
 #[derive(Clone)]
-pub(crate) struct Rows<'a> {
+pub(crate) struct Rows<'a, T> {
     block: &'a Block,
     /// Out of the block's range when the next row is in the next block.
     index: usize,
     remaining: usize,
     direction: Direction,
     chain: Option<(&'a Leaves, LeafId)>,
+    item: PhantomData<T>,
 }
 
-impl<'a> Rows<'a> {
+impl<'a, T> Rows<'a, T> {
     #[inline]
     pub fn of_block(block: &'a Block, ranks: Range<usize>, direction: Direction) -> Self {
         let index = match direction {
             Direction::Ascending => ranks.start,
             Direction::Descending => ranks.end.wrapping_sub(1),
         };
-        Self { block, index, remaining: ranks.len(), direction, chain: None }
+        Self { block, index, remaining: ranks.len(), direction, chain: None, item: PhantomData }
     }
 
     #[inline(always)]
@@ -78,11 +80,11 @@ impl<'a> Rows<'a> {
     }
 }
 
-impl<'a> Iterator for Rows<'a> {
-    type Item = Row<'a>;
+impl<'a, T: FromRow<'a>> Iterator for Rows<'a, T> {
+    type Item = T;
 
     #[inline(always)]
-    fn next(&mut self) -> Option<Row<'a>> {
+    fn next(&mut self) -> Option<T> {
         if self.remaining == 0 {
             return None;
         }
@@ -95,7 +97,7 @@ impl<'a> Iterator for Rows<'a> {
             Direction::Descending => self.index.wrapping_sub(1),
         };
         self.remaining -= 1;
-        Some(row)
+        Some(T::from_row(row))
     }
 
     #[inline]
@@ -104,7 +106,7 @@ impl<'a> Iterator for Rows<'a> {
     }
 }
 
-impl ExactSizeIterator for Rows<'_> {}
+impl<'a, T: FromRow<'a>> ExactSizeIterator for Rows<'a, T> {}
 
 /// The rows of a collection at one moment. Making it copies no rows, and reading it needs no lock.
 pub(crate) struct Frozen(Shape);

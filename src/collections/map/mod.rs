@@ -10,6 +10,7 @@ mod table;
 pub(crate) use builder::MapBuilder;
 pub(crate) use row::field_of;
 use table::Table;
+pub(super) use table::Walk;
 
 use super::Hasher;
 use super::block::Block;
@@ -40,6 +41,9 @@ pub(crate) struct Lookup {
     index: Option<usize>,
     tag: u8,
 }
+
+/// Names and values.
+pub(crate) type Fields<'a> = Rows<'a, (&'a [u8], &'a [u8])>;
 
 impl Map {
     pub const fn new() -> Self {
@@ -114,12 +118,12 @@ impl Map {
         })
     }
 
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&[u8], &[u8])> + Clone {
-        let rows = match self {
+    #[inline]
+    pub fn iter(&self) -> Fields<'_> {
+        match self {
             Self::Packed(rows) => Rows::of_block(rows, 0..self.len(), Direction::Ascending),
             Self::Large(table) => Rows::of_lanes(&table.lanes, 0..self.len(), Direction::Ascending),
-        };
-        rows.map(field_of)
+        }
     }
 
     /// Visits about `count` fields, and returns the cursor to go on from, or zero at the end.

@@ -2,13 +2,13 @@
 //! Otherwise it is marked, and holds the name's length, the name and the value.
 
 use crate::bytes::equal_short;
-use crate::collections::block::{Block, NewRow, Row};
+use crate::collections::block::{Block, FromRow, NewRow, Row};
 
 /// In place of a one-byte length: four bytes of length follow.
 const LONG_NAME: u8 = u8::MAX;
 
 /// The name and the value.
-#[inline]
+#[inline(always)]
 pub(crate) fn field_of(row: Row<'_>) -> (&[u8], &[u8]) {
     match row.bytes {
         name if !row.marked => (name, &[]),
@@ -19,7 +19,14 @@ pub(crate) fn field_of(row: Row<'_>) -> (&[u8], &[u8]) {
     }
 }
 
-#[inline]
+impl<'a> FromRow<'a> for (&'a [u8], &'a [u8]) {
+    #[inline(always)]
+    fn from_row(row: Row<'a>) -> Self {
+        field_of(row)
+    }
+}
+
+#[inline(always)]
 pub(super) fn with_row<T>(name: &[u8], value: &[u8], store: impl FnOnce(NewRow<'_>) -> T) -> T {
     let [a, b, c, d] = (name.len() as u32).to_le_bytes();
     let long = [LONG_NAME, a, b, c, d];
@@ -32,9 +39,11 @@ pub(super) fn with_row<T>(name: &[u8], value: &[u8], store: impl FnOnce(NewRow<'
 }
 
 /// The index and value of `name`.
-#[inline]
+#[inline(always)]
 pub(super) fn find<'a>(rows: &'a Block, tag: u8, name: &[u8]) -> Option<(usize, &'a [u8])> {
-    rows.find(tag, |row| Some(field_of(row)).filter(|field| equal_short(field.0, name)).map(|f| f.1))
+    rows.find(tag, |row| {
+        Some(field_of(row)).filter(|field| equal_short(field.0, name)).map(|f| f.1)
+    })
 }
 
 /// Replaces the row at `index`, or adds one at the end.

@@ -6,7 +6,7 @@
 use super::Lookup;
 use super::row::{self, field_of};
 use crate::collections::block::{Block, Row};
-use crate::collections::lanes::{Lanes, LeafId, Position};
+use crate::collections::lanes::{Finger, Lanes, LeafId, Position};
 use crate::collections::{BATCH, Hasher};
 
 pub(super) const MAX_LEAF_LEN: usize = 40;
@@ -29,7 +29,27 @@ pub(super) fn tag(hash: u64) -> u8 {
     hash as u8
 }
 
+/// Lookups of names that come in the order of another table. Each is near the one before.
+pub(crate) struct Walk<'a> {
+    table: &'a Table,
+    finger: Finger,
+}
+
+impl Walk<'_> {
+    #[inline]
+    pub fn contains(&mut self, name: &[u8]) -> bool {
+        let Table { lanes, hasher } = self.table;
+        let hash = hasher.hash(name);
+        let leaf = lanes.locate_near(&mut self.finger, order(hash));
+        row::find(lanes.rows(leaf), tag(hash), name).is_some()
+    }
+}
+
 impl Table {
+    pub fn walk(&self) -> Walk<'_> {
+        Walk { table: self, finger: self.lanes.finger() }
+    }
+
     pub(super) fn order_of(&self, row: Row<'_>) -> u64 {
         order(self.hasher.hash(field_of(row).0))
     }
@@ -82,17 +102,12 @@ impl Table {
             let (rows, next) = (self.lanes.rows(leaf), self.lanes.next(leaf));
             next.inspect(|&next| self.lanes.rows(next).prefetch());
             // Only the first block can reach back before the cursor, after a merge.
-            rows.rows().filter(|&row| seen > 0 || self.order_of(row) >= from).for_each(&mut visit);
+            let is_whole = seen > 0 || self.lanes.lower_bound(leaf) >= from;
+            rows.rows().filter(|&row| is_whole || self.order_of(row) >= from).for_each(&mut visit);
             seen += rows.len();
             let Some(next) = next else { return 0 };
             if seen >= count {
-                return self
-                    .lanes
-                    .rows(next)
-                    .rows()
-                    .map(|row| self.order_of(row))
-                    .min()
-                    .unwrap_or(0);
+                return self.lanes.lower_bound(next);
             }
             leaf = next;
         }

@@ -57,25 +57,8 @@ impl Lookup {
     }
 }
 
-/// The entries in a range of ranks. It is no `map`, which would not be inlined.
-#[derive(Clone)]
-pub(crate) struct Entries<'a>(Rows<'a>);
-
-impl<'a> Iterator for Entries<'a> {
-    type Item = (&'a [u8], SortKey);
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<Self::Item> {
-        Some(entry_of(self.0.next()?))
-    }
-
-    #[inline]
-    fn size_hint(&self) -> (usize, Option<usize>) {
-        self.0.size_hint()
-    }
-}
-
-impl ExactSizeIterator for Entries<'_> {}
+/// Members and their sort keys.
+pub(crate) type Entries<'a> = Rows<'a, (&'a [u8], SortKey)>;
 
 impl ZSet {
     pub const fn new() -> Self {
@@ -148,10 +131,10 @@ impl ZSet {
 
     #[inline(always)]
     pub fn range(&self, ranks: Range<usize>, direction: Direction) -> Entries<'_> {
-        Entries(match self {
+        match self {
             Self::Packed(rows) => Rows::of_block(rows, ranks, direction),
             Self::Large(list) => Rows::of_lanes(&list.lanes, ranks, direction),
-        })
+        }
     }
 
     pub fn iter(&self) -> Entries<'_> {

@@ -2,7 +2,7 @@
 //! member.
 
 use crate::bytes::equal_short;
-use crate::collections::block::{Block, NewRow, Row};
+use crate::collections::block::{Block, FromRow, NewRow, Row};
 use crate::collections::lanes::Position;
 use crate::score::{Score, SortKey};
 
@@ -17,6 +17,13 @@ pub(crate) fn entry_of(row: Row<'_>) -> (&[u8], SortKey) {
     let (score, rest) = split_word(row.bytes);
     let (subscore, member) = if row.marked { split_word(rest) } else { (0, rest) };
     (member, SortKey { score: Score::from_ordinal(score), subscore })
+}
+
+impl<'a> FromRow<'a> for (&'a [u8], SortKey) {
+    #[inline(always)]
+    fn from_row(row: Row<'a>) -> Self {
+        entry_of(row)
+    }
 }
 
 #[inline]
@@ -40,7 +47,9 @@ pub(super) fn with_row<T>(at: Position<'_>, store: impl FnOnce(NewRow<'_>) -> T)
 /// The index and sort key of `member`.
 #[inline(always)]
 pub(super) fn find(rows: &Block, tag: u8, member: &[u8]) -> Option<(usize, SortKey)> {
-    rows.find(tag, |row| Some(entry_of(row)).filter(|entry| equal_short(entry.0, member)).map(|e| e.1))
+    rows.find(tag, |row| {
+        Some(entry_of(row)).filter(|entry| equal_short(entry.0, member)).map(|e| e.1)
+    })
 }
 
 /// How many rows are before `target`.

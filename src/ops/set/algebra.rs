@@ -1,9 +1,7 @@
 //! Union, intersection and difference of sets.
 
-use std::borrow::Cow;
-
-use crate::bytes::{ByteStr, Bytes};
-use crate::collections::{Set, SetBuilder};
+use crate::bytes::Bytes;
+use crate::collections::{Member, Set, SetBuilder};
 use crate::error::Result;
 use crate::keyspace::Value;
 use crate::ops::{KeyList, Operation};
@@ -58,7 +56,7 @@ impl<A: Reads> SetCombination<A> {
     pub fn list(&self) -> Result<Vec<Bytes>> {
         self.sets.access.read(|view| {
             let mut members = Vec::new();
-            self.visit(view, usize::MAX, |member| members.push(member.into_owned()))?;
+            self.visit(view, usize::MAX, |member| members.push(member.to_bytes()))?;
             Ok(members)
         })
     }
@@ -77,14 +75,8 @@ impl<A: Reads> SetCombination<A> {
         })
     }
 
-    /// Visits each member once, up to `limit` of them. Large sets are all in the order of one
-    /// hash, so looking up the members of one in another walks through both.
-    fn visit(
-        &self,
-        view: View<'_>,
-        limit: usize,
-        visit: impl FnMut(Cow<'_, ByteStr>),
-    ) -> Result<()> {
+    /// Visits each member once, up to `limit` of them.
+    fn visit(&self, view: View<'_>, limit: usize, visit: impl FnMut(Member<'_>)) -> Result<()> {
         /// Up to this many, looking a member up in each earlier set beats collecting them all.
         const FEW_SETS: usize = 4;
         let sets = self.sets.keys.iter().map(|key| view.collection(key));
@@ -121,7 +113,7 @@ impl<A: Writes> SetCombination<A> {
     pub fn store(&self, to: impl AsRef<[u8]>) -> Result<usize> {
         self.sets.access.edit(|editor| {
             let mut builder = SetBuilder::new(editor.view().keyspace.hasher());
-            self.visit(editor.view(), usize::MAX, |member| builder.push(&member))?;
+            self.visit(editor.view(), usize::MAX, |member| builder.push(member))?;
             editor.store(to.as_ref(), Value::Set(builder.finish()))
         })
     }
@@ -129,6 +121,6 @@ impl<A: Writes> SetCombination<A> {
 
 fn union(view: View<'_>, sets: &[&Set]) -> Set {
     let mut builder = SetBuilder::new(view.keyspace.hasher());
-    sets.iter().flat_map(|set| set.iter()).for_each(|member| builder.push(&member));
+    sets.iter().flat_map(|set| set.iter()).for_each(|member| builder.push(member));
     builder.finish()
 }

@@ -10,7 +10,7 @@ use super::batch::{answer_each, bytes_of, count_each};
 use super::draw::random_index;
 use super::{Draw, Page, Scan};
 use crate::bytes::{ByteStr, Bytes};
-use crate::collections::Set as Members;
+use crate::collections::{Member, Set as Members};
 use crate::error::Result;
 use crate::tx::{Edit, Reads, View, Writes, WritesExt};
 
@@ -70,7 +70,7 @@ impl<A: Reads> Set<A> {
     /// Every member, in no order.
     #[doc(alias = "SMEMBERS")]
     pub fn list(&self) -> Result<Vec<Bytes>> {
-        self.read(|set| set.iter().map(Cow::into_owned).collect())
+        self.read(|set| all_owned(set.iter()))
     }
 
     /// A member drawn at random.
@@ -78,7 +78,7 @@ impl<A: Reads> Set<A> {
     pub fn random(&self) -> Result<Option<Bytes>> {
         self.access.read(|view| {
             let set: &Members = view.collection(&self.key)?;
-            Ok(random_index(view, set.len()).map(|index| set.nth(index).into_owned()))
+            Ok(random_index(view, set.len()).map(|index| set.nth(index).to_bytes()))
         })
     }
 
@@ -86,8 +86,9 @@ impl<A: Reads> Set<A> {
     pub fn draw(&self, draw: Draw) -> Result<Vec<Bytes>> {
         self.access.read(|view| {
             let set: &Members = view.collection(&self.key)?;
-            let drawn = draw.from(view, set.iter(), |index| set.nth(index), |it| it.len())?;
-            Ok(drawn.into_iter().map(Cow::into_owned).collect())
+            let bytes = |member: &Member<'_>| member.spelled(<[u8]>::len);
+            let drawn = draw.from(view, set.iter(), |index| set.nth(index), bytes)?;
+            Ok(all_owned(drawn.into_iter()))
         })
     }
 
@@ -107,7 +108,10 @@ impl<A: Reads> Set<A> {
 impl<'a> Set<View<'a>> {
     /// [`list`](Self::list), without copying. Members that are stored as integers are spelled out.
     pub fn iter(&self) -> Result<impl ExactSizeIterator<Item = Cow<'a, ByteStr>> + use<'a>> {
-        Ok(self.access.collection::<Members>(&self.key)?.iter())
+        Ok(self.access.collection::<Members>(&self.key)?.iter().map(|member| match member {
+            Member::Name(name) => Cow::Borrowed(ByteStr::new(name)),
+            Member::Integer(_) => Cow::Owned(member.to_bytes()),
+        }))
     }
 }
 
@@ -185,4 +189,13 @@ impl<A: Writes> Set<A> {
 #[inline]
 fn prefetch(set: &Edit<'_, '_, Members>, batch: &[impl AsRef<[u8]>]) {
     set.get().prefetch(bytes_of(batch));
+}
+
+/// Builds each copy in its place; `collect` would move it there.
+fn all_owned<'a>(members: impl ExactSizeIterator<Item = Member<'a>>) -> Vec<Bytes> {
+    let mut owned = Vec::with_capacity(members.len());
+    for member in members {
+        owned.push(member.to_bytes());
+    }
+    owned
 }
