@@ -40,6 +40,11 @@ pub(crate) fn check(what: &'static str, actual: usize, limit: usize) -> Result<(
     if actual <= limit { Ok(()) } else { Err(too_large(what, actual, limit)) }
 }
 
+#[inline]
+pub(crate) fn check_member(name: &[u8]) -> Result<()> {
+    check("a member or field length", name.len(), MAX_MEMBER_BYTES)
+}
+
 #[cold]
 fn too_large(what: &str, actual: usize, limit: usize) -> Error {
     let message = format!("{what} of {actual} is over the limit of {limit}");

@@ -178,7 +178,15 @@ impl Block {
 
     #[inline(always)]
     pub fn prefetch(&self) {
-        prefetch_run(self.data.as_ptr(), self.size());
+        prefetch_run::<20>(self.data.as_ptr(), self.size());
+    }
+
+    /// Starts loading the tags, and as many rows as cost no more time.
+    #[inline]
+    pub fn prefetch_end(&self) {
+        let len = self.size().min(2560);
+        let start = self.data.as_ptr().wrapping_add(self.size() - len);
+        if len <= 192 { prefetch_run::<4>(start, len) } else { prefetch_run::<20>(start, len) }
     }
 
     /// Starts loading what cloning or dropping the block touches.

@@ -4,6 +4,8 @@
 //! thousand slots. A shard keeps its slots sorted, each at or just after the position that its
 //! hash suggests. Rebuilding is therefore a copy that needs no keys, and a scan cursor is a hash.
 
+use std::ops::Range;
+
 use super::prefetch::prefetch_line;
 
 /// A shard that outgrows this splits in two.
@@ -11,8 +13,8 @@ const MAX_SHARD_LEN: usize = 2048;
 const MAX_DEPTH: u32 = 24;
 
 /// Percentages of a shard's home positions in use.
-const MAX_LOAD: usize = 84;
-const FRESH_LOAD: usize = 67;
+const MAX_LOAD: usize = 87;
+const FRESH_LOADS: Range<usize> = 66..76;
 const MIN_LOAD: usize = 30;
 
 /// A hash above an id. The empty slot sorts last.
@@ -201,7 +203,9 @@ impl Default for Dict {
 
 impl Shard {
     fn build(sorted: &[Slot], room_for: usize, depth: u32) -> Self {
-        let homes = room_for * 100 / FRESH_LOAD + 8;
+        // Shards that all grew at the same time would leave holes in the heap that none can reuse.
+        let jitter = sorted.first().map_or(0, |slot| slot.hash() as usize % FRESH_LOADS.len());
+        let homes = room_for * 100 / (FRESH_LOADS.start + jitter) + 8;
         let overflow = (homes / 8).min(16) + 2;
         let len = sorted.len() as u32;
         let mut shard = Self { slots: Box::default(), homes: homes as u32, len, depth };

@@ -18,11 +18,10 @@ pub(crate) fn prefetch<T: ?Sized>(value: &T) {
     }
 }
 
-/// Starts loading `len` bytes and perhaps a few lines more. It goes in strides, because the end of
-/// a loop over single lines would be mispredicted.
+/// Starts loading `len` bytes. It goes in strides, because the end of a loop over single lines
+/// would be mispredicted.
 #[inline(always)]
-pub(super) fn prefetch_run(start: *const u8, len: usize) {
-    const STRIDE_LINES: usize = 20;
+pub(super) fn prefetch_run<const STRIDE_LINES: usize>(start: *const u8, len: usize) {
     let mut offset = 0;
     while offset < len {
         for _ in 0..STRIDE_LINES {

@@ -60,7 +60,8 @@ fn mask(tags: &[u8], tag: u8) -> u64 {
 #[inline(always)]
 fn wide_mask(tags: &[u8; WINDOW], tag: u8) -> u64 {
     let lane = |index: usize| {
-        let equal = wide::u8x16::new(tags.as_chunks().0[index]).simd_eq(wide::u8x16::splat(tag));
+        let equal =
+            wide::u8x16::from_array(tags.as_chunks().0[index]).simd_eq(wide::u8x16::splat(tag));
         u64::from(equal.to_bitmask()) << (16 * index)
     };
     lane(0) | lane(1) | lane(2)

@@ -35,7 +35,7 @@ impl Slot {
 }
 
 /// So few keys stay in the cache, and prefetching them would only do the work twice.
-const CACHED_KEYS: usize = 8192;
+const CACHED_KEYS: usize = 2048;
 
 /// No stored deadline is this early, since a deadline that has passed deletes its key at once.
 const NO_DEADLINE: Timestamp = Timestamp::from_millis(i64::MIN);
@@ -126,6 +126,9 @@ impl Keyspace {
         let mut slots = self.dict.get(self.hash(key)).map(Slot);
         let slot = slots.find(|&slot| equal_short(self.entry(slot).key(), key))?;
         self.recent.store(slot.0, Relaxed);
+        if self.len() > CACHED_KEYS {
+            self.entry(slot).value.prefetch_start();
+        }
         Some(slot)
     }
 

@@ -155,7 +155,7 @@ impl Value {
         match self {
             Self::ZSet(ZSet::Packed(rows))
             | Self::Set(Set::Names(Map::Packed(rows)))
-            | Self::Hash(Map::Packed(rows)) => rows.prefetch(),
+            | Self::Hash(Map::Packed(rows)) => rows.prefetch_end(),
             _ => {}
         }
     }

@@ -11,7 +11,8 @@ struct Payloads(Vec<Vec<u8>>);
 
 impl Replay for Payloads {
     fn snapshot_chunk(&mut self, chunk: &[u8]) -> Result<()> {
-        self.commit(chunk)
+        self.0.push(chunk.to_vec());
+        Ok(())
     }
 
     fn snapshot_end(&mut self) -> Result<()> {

@@ -8,8 +8,11 @@ use crate::collections::{Direction, Hasher, Lookup, Map, Set, ZSet};
 use crate::effect::{Change, Effect};
 use crate::error::Result;
 use crate::keyspace::{Collection, Slot};
-use crate::limits::{self, MAX_ELEMENTS, MAX_MEMBER_BYTES, MAX_VALUE_BYTES};
+use crate::limits::{self, MAX_ELEMENTS, MAX_VALUE_BYTES};
 use crate::score::SortKey;
+
+/// Fewer elements are quicker to insert one by one than to sort.
+const MIN_BUILT_LEN: usize = 200;
 
 /// A collection being changed. Its key is created by the first element and deleted with the last.
 pub(crate) struct Edit<'e, 'a, C> {
@@ -46,10 +49,24 @@ impl<C: Collection + Clone> Edit<'_, '_, C> {
         self.slot.take().map_or(Ok(()), |slot| self.editor.delete_slot(slot))
     }
 
+    /// Whether this many new elements go in quicker through [`Self::fill`].
+    #[inline]
+    pub fn is_worth_building(&self, count: usize) -> bool {
+        self.slot.is_none() && count >= MIN_BUILT_LEN
+    }
+
+    /// Gives the key, which is missing, all its elements at once, and returns how many they are.
+    pub fn fill(&mut self, build: impl FnOnce(&Hasher) -> Result<C>) -> Result<usize> {
+        let collection = build(self.editor.keyspace.hasher())?;
+        let len = self.editor.store(self.key, collection.into_value())?;
+        self.slot = self.editor.keyspace.find(self.key);
+        Ok(len)
+    }
+
     /// The slot that a new element called `name` can go to.
     #[inline(always)]
     fn slot_with_room(&mut self, name: &[u8]) -> Result<Slot> {
-        limits::check("a member or field length", name.len(), MAX_MEMBER_BYTES)?;
+        limits::check_member(name)?;
         let Some(slot) = self.slot else {
             self.is_saved_whole = true;
             let slot = self.editor.create(self.key, C::empty().clone().into_value())?;

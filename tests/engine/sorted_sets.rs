@@ -1,5 +1,5 @@
 use zsetdb::limits::{MAX_KEY_BYTES, MAX_MEMBER_BYTES};
-use zsetdb::{Aggregate, End, ErrorKind, Select, Subscores};
+use zsetdb::{Aggregate, End, ErrorKind, Select, Subscores, When};
 
 use crate::{kind, members, still_db};
 
@@ -85,4 +85,27 @@ fn a_prefix_of_high_bytes_selects_only_its_own() {
     db.zset("z").insert_many(all.map(|member| (member, 0.0))).unwrap();
     let count = |prefix: &[u8]| db.zset("z").count(Select::prefix(prefix)).unwrap();
     assert_eq!([count(b""), count(b"a"), count(b"a\xff"), count(b"\xff")], [5, 3, 2, 1]);
+}
+
+#[test]
+fn loading_many_at_once_equals_inserting_them_in_turn() {
+    let (db, _) = still_db();
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut pair = || (format!("m{}", rng.u32(..20_000)), f64::from(rng.u8(..4)));
+    let pairs: Vec<_> = (0..30_000).map(|_| pair()).collect();
+    // A filter hides the length, which is what chooses between the two ways.
+    let in_turn = || pairs.iter().cloned().filter(|_| true);
+
+    let tally = db.zset("at once").insert_many_if(When::Always, pairs.clone()).unwrap();
+    assert_eq!(tally, db.zset("in turn").insert_many_if(When::Always, in_turn()).unwrap());
+    let [at_once, expected] = ["at once", "in turn"].map(|key| db.zset(key).list(Select::all()));
+    assert_eq!(at_once.unwrap(), expected.unwrap());
+
+    let members = db.set("set").insert_many(pairs.iter().map(|(member, _)| member)).unwrap();
+    assert_eq!(members, tally.added);
+    assert!(pairs.iter().all(|(member, _)| db.set("set").contains(member).unwrap()));
+
+    let spoiled = pairs.iter().cloned().chain([("last".into(), f64::NAN)]);
+    assert_eq!(kind(db.zset("spoiled").insert_many(spoiled)), Some(ErrorKind::NotANumber));
+    assert!(db.zset("spoiled").is_empty().unwrap());
 }

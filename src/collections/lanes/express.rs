@@ -1,6 +1,7 @@
 //! One block of an express lane: links down, the rows under each, and the separators between.
 
 use crate::bytes::SmallBytes;
+use crate::collections::prefetch;
 
 /// A block splits when it reaches this many links.
 pub(super) const FANOUT: usize = 64;
@@ -102,6 +103,7 @@ impl Node {
     /// The child under which `target` belongs.
     #[inline]
     pub fn child_for(&self, target: Position<'_>) -> u32 {
+        prefetch(&self.children);
         let mut link = self.count_majors(|major| major < target.major);
         if self.majors[link] == target.major {
             let end = self.count_majors(|major| major <= target.major).min(self.ties.len());

@@ -36,7 +36,11 @@ impl<'a, T> Rows<'a, T> {
     }
 
     #[inline(always)]
-    pub fn of_lanes(lanes: &'a Lanes, ranks: Range<usize>, direction: Direction) -> Self {
+    pub(in crate::collections) fn of_lanes(
+        lanes: &'a Lanes,
+        ranks: Range<usize>,
+        direction: Direction,
+    ) -> Self {
         static EMPTY: Block = Block::new();
         let mut rows = Self::of_block(&EMPTY, ranks, direction);
         if rows.remaining > 0 {

@@ -10,8 +10,9 @@ use super::batch::{answer_each, bytes_of, count_each};
 use super::draw::random_index;
 use super::{Draw, Page, Scan};
 use crate::bytes::{ByteStr, Bytes};
-use crate::collections::{Member, Set as Members};
+use crate::collections::{Member, Set as Members, SetBuilder};
 use crate::error::Result;
+use crate::limits;
 use crate::tx::{Edit, Reads, View, Writes, WritesExt};
 
 /// The set at a key.
@@ -129,7 +130,20 @@ impl<A: Writes> Set<A> {
 
     /// Adds members, and returns how many are new.
     pub fn insert_many(&self, members: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<usize> {
-        self.edit(|set| count_each(set, members, prefetch, |set, member| set.insert(member)))
+        let members = members.into_iter();
+        self.edit(|set| {
+            if !set.is_worth_building(members.size_hint().0) {
+                return count_each(set, members, prefetch, |set, member| set.insert(member));
+            }
+            set.fill(|hasher| {
+                let mut builder = SetBuilder::new(hasher);
+                for member in members {
+                    limits::check_member(member.as_ref())?;
+                    builder.push(Member::Name(member.as_ref()));
+                }
+                Ok(builder.finish())
+            })
+        })
     }
 
     /// Removes a member, and returns whether it was there.

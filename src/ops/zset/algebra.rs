@@ -1,12 +1,11 @@
 //! Union, intersection and difference of sorted sets: what callers can ask for.
 
 use super::combine::{Inputs, Rule};
+use super::gather::{build, first};
 use super::{End, Entry};
-use crate::collections::ZSetBuilder;
 use crate::error::{Error, ErrorKind, Result};
 use crate::keyspace::Value;
 use crate::ops::{KeyList, Operation};
-use crate::score::SortKey;
 use crate::tx::{Reads, View, Writes, WritesExt};
 
 /// Several sorted sets. A missing key is an empty one. In a combination a plain set counts as a
@@ -162,29 +161,9 @@ impl<A: Writes> ZSetCombination<A> {
     pub fn store(&self, to: impl AsRef<[u8]>) -> Result<usize> {
         self.zsets.access.edit(|editor| {
             let inputs = self.inputs(editor.view())?;
-            let sorted = first(inputs.combine(usize::MAX)?, End::Min, usize::MAX);
-            let zset = ZSetBuilder::from_sorted(sorted, editor.view().keyspace.hasher());
+            let zset = build(inputs.combine(usize::MAX)?, editor.view().keyspace.hasher());
             drop(inputs);
             editor.store(to.as_ref(), Value::ZSet(zset))
         })
     }
-}
-
-/// The first `count` entries from `end` on, in that order.
-fn first(mut entries: Vec<(&[u8], SortKey)>, end: End, count: usize) -> Vec<(&[u8], SortKey)> {
-    let ascending =
-        |a: &(&[u8], SortKey), b: &(&[u8], SortKey)| a.1.cmp(&b.1).then_with(|| a.0.cmp(b.0));
-    if count < entries.len() {
-        entries.select_nth_unstable_by(count, |a, b| match end {
-            End::Min => ascending(a, b),
-            End::Max => ascending(b, a),
-        });
-        entries.truncate(count);
-    }
-    // The stable sort merges the long ordered runs that the inputs leave.
-    entries.sort_by(ascending);
-    if end == End::Max {
-        entries.reverse();
-    }
-    entries
 }

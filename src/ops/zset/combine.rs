@@ -4,13 +4,12 @@ use std::borrow::Cow;
 
 use arrayvec::ArrayVec;
 
+use super::gather::{Distinct, Scored};
 use super::{Aggregate, Subscores};
-use crate::collections::{BATCH, Dict, Hasher, Map, ZSet};
+use crate::collections::{BATCH, Hasher, Map, ZSet};
 use crate::error::Result;
 use crate::keyspace::Value;
-use crate::limits::{self, MAX_ELEMENTS};
 use crate::ops::Operation;
-use crate::ops::batch::in_batches;
 use crate::score::{Score, SortKey};
 use crate::tx::View;
 
@@ -20,8 +19,6 @@ pub(super) struct Rule {
     pub aggregate: Aggregate,
     pub subscores: Subscores,
 }
-
-type Scored<'a> = (&'a [u8], SortKey);
 
 pub(super) struct Inputs<'a> {
     inputs: Vec<Input<'a>>,
@@ -47,14 +44,15 @@ impl Members<'_> {
         }
     }
 
-    /// Both at once, so that they are one type; one of them is empty.
     fn iter(&self) -> impl Iterator<Item = Scored<'_>> {
-        let (sorted, plain) = match self {
+        let (mut sorted, mut plain) = match self {
             Self::Sorted(zset) => (Some(zset.iter()), None),
             Self::Plain(map) => (None, Some(map.iter())),
         };
-        let plain = plain.into_iter().flatten().map(|(member, _)| (member, plain_key()));
-        sorted.into_iter().flatten().chain(plain)
+        std::iter::from_fn(move || match &mut sorted {
+            Some(entries) => entries.next(),
+            None => Some((plain.as_mut()?.next()?.0, plain_key())),
+        })
     }
 
     #[inline]
@@ -157,14 +155,11 @@ impl<'a> Inputs<'a> {
                 if first.members.len() * others.len()
                     > 4 * other_members.max(first.members.len()) =>
             {
-                let mut taken = Table::new(self.hasher, other_members);
+                let mut taken = Distinct::new(self.hasher, other_members);
                 others
                     .iter()
-                    .try_for_each(|input| taken.add(&input.members, |key| key, |_, _| {}))?;
-                let kept = first
-                    .members
-                    .iter()
-                    .filter(|(member, _)| taken.find(taken.hash(member), member).is_none());
+                    .try_for_each(|input| taken.add(input.members.iter(), |key| key, |_, _| {}))?;
+                let kept = first.members.iter().filter(|(member, _)| !taken.contains(member));
                 Ok(kept.map(|(member, key)| (member, self.rule.start(key, first.weight))).collect())
             }
             _ => Ok(self.sift(first, others, enough)),
@@ -173,12 +168,12 @@ impl<'a> Inputs<'a> {
 
     fn union(&self) -> Result<Vec<Scored<'_>>> {
         let largest = self.inputs.last().map_or(0, |input| input.members.len());
-        let (rule, mut table) = (self.rule, Table::new(self.hasher, largest));
+        let (rule, mut table) = (self.rule, Distinct::new(self.hasher, largest));
         for &Input { ref members, weight } in &self.inputs {
             let merge = |total: &mut SortKey, key: SortKey| {
                 rule.merge(total, rule.start(key, weight).score.get(), key.subscore);
             };
-            table.add(members, |key| rule.start(key, weight), merge)?;
+            table.add(members.iter(), |key| rule.start(key, weight), merge)?;
         }
         Ok(table.entries)
     }
@@ -211,49 +206,5 @@ impl<'a> Inputs<'a> {
             kept.extend(batch);
         }
         kept
-    }
-}
-
-/// Distinct members in the order they came, with an index.
-struct Table<'a> {
-    entries: Vec<Scored<'a>>,
-    index: Dict,
-    hasher: &'a Hasher,
-}
-
-impl<'a> Table<'a> {
-    fn new(hasher: &'a Hasher, expected: usize) -> Self {
-        Self { entries: Vec::with_capacity(expected), index: Dict::with_capacity(expected), hasher }
-    }
-
-    #[inline]
-    fn hash(&self, member: &[u8]) -> u32 {
-        self.hasher.hash(member) as u32
-    }
-
-    #[inline]
-    fn find(&self, hash: u32, member: &[u8]) -> Option<usize> {
-        self.index.get(hash).map(|id| id as usize).find(|&id| self.entries[id].0 == member)
-    }
-
-    fn add(
-        &mut self,
-        members: &'a Members<'_>,
-        start: impl Fn(SortKey) -> SortKey,
-        merge: impl Fn(&mut SortKey, SortKey),
-    ) -> Result<()> {
-        in_batches(members.iter(), |batch| {
-            let hashes: ArrayVec<_, BATCH> = batch.iter().map(|(it, _)| self.hash(it)).collect();
-            hashes.iter().for_each(|&hash| self.index.prefetch(hash));
-            for (&(member, key), hash) in batch.iter().zip(hashes) {
-                if let Some(id) = self.find(hash, member) {
-                    merge(&mut self.entries[id].1, key);
-                } else {
-                    self.index.insert(hash, self.entries.len() as u32);
-                    self.entries.push((member, start(key)));
-                }
-            }
-            limits::check("an element count", self.entries.len(), MAX_ELEMENTS)
-        })
     }
 }

@@ -3,6 +3,7 @@
 mod algebra;
 mod combine;
 mod entry;
+mod gather;
 mod pop;
 mod select;
 mod write;

@@ -1,9 +1,13 @@
 //! Adding members to a sorted set, changing their scores and removing them.
 
+use std::mem;
+
+use super::gather::{Distinct, build};
 use super::{End, Entry, Scores, Select, ZSet, prefetch};
 use crate::collections::{Direction, ZSet as Sorted, ZSetBuilder};
 use crate::error::{Error, ErrorKind, Result};
 use crate::keyspace::Value;
+use crate::limits;
 use crate::ops::When;
 use crate::ops::batch::{count_each, in_batches};
 use crate::score::{Score, SortKey};
@@ -219,6 +223,9 @@ impl<A: Writes> ZSet<A> {
     ) -> Result<Tally> {
         let mut tally = Tally::default();
         self.edit(|zset| {
+            if when == When::Always && zset.is_worth_building(items.size_hint().0) {
+                return fill(zset, &items.collect::<Vec<_>>(), &mut tally);
+            }
             in_batches(items, |batch| {
                 if batch.len() > 1 {
                     zset.get().prefetch(
@@ -252,6 +259,27 @@ impl<A: Writes> ZSet<A> {
         };
         self.edit(|zset| Ok(zset.update(member, None, sum)?.1.map(|new| new.score.get())))
     }
+}
+
+/// Has the outcome of putting each item into the empty `zset`, with one sort for all the searches.
+fn fill(
+    zset: &mut Edit<'_, '_, Sorted>,
+    items: &[(impl AsRef<[u8]>, Wanted)],
+    tally: &mut Tally,
+) -> Result<()> {
+    for (member, wanted) in items {
+        wanted.key()?;
+        limits::check_member(member.as_ref())?;
+    }
+    let entries = items.iter().filter_map(|(it, wanted)| Some((it.as_ref(), wanted.key().ok()?)));
+    zset.fill(|hasher| {
+        let mut distinct = Distinct::new(hasher, items.len());
+        let replace =
+            |old: &mut _, new| tally.changed += usize::from(mem::replace(old, new) != new);
+        distinct.add(entries, |key| key, replace)?;
+        Ok(build({ distinct }.entries, hasher))
+    })
+    .map(|len| tally.added = len)
 }
 
 #[cold]
