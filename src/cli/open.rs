@@ -6,6 +6,8 @@ use crate::args::Location;
 use crate::failure::{Result, note};
 use crate::progress::Progress;
 
+const SHORT_LOG_BYTES: u64 = 1 << 20;
+
 impl Location {
     pub fn open_existing(&self) -> Result<Db> {
         self.open_with(|builder| builder.open_existing(&self.dir))
@@ -45,4 +47,17 @@ impl Location {
 pub fn close(db: &Db) -> Result<()> {
     let _progress = Progress::spinner("closing");
     Ok(db.close()?)
+}
+
+/// Every run of the program opens the database anew, and a byte of log takes about ten times as
+/// long to load as a byte of snapshot. So a run that wrote does not leave a long log behind.
+pub fn close_after_writing(db: &Db) -> Result<()> {
+    let stats = db.stats()?;
+    let long_log_bytes = SHORT_LOG_BYTES.max(stats.snapshot_bytes / 4);
+    if stats.log_bytes > long_log_bytes.max(db.recovery().log_bytes) {
+        let _progress = Progress::spinner("writing a snapshot");
+        // The log holds the data either way.
+        let _ = db.snapshot();
+    }
+    close(db)
 }

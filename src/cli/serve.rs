@@ -1,22 +1,24 @@
 //! `zsetdb serve`.
 
+use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
-use zsetdb::Fsync;
 use zsetdb::server::{Access, DEFAULT_ADDRESS, Server};
+use zsetdb::{Db, Fsync};
 
 use crate::args::{FsyncName, Serve};
 use crate::failure::{Exit, Failure, Result, note};
 use crate::{open, password};
 
 const PASSWORD_VARIABLE: &str = "ZSETDB_PASSWORD";
-const SIGNAL_POLL: Duration = Duration::from_millis(50);
+const SIGNAL_POLL: Duration = Duration::from_millis(20);
+const HEALTH_POLL: Duration = Duration::from_secs(1);
 
 pub fn run(options: &Serve) -> Result<()> {
     let (addresses, mut builder) = (tcp_addresses(options), Server::builder());
@@ -52,22 +54,41 @@ pub fn run(options: &Serve) -> Result<()> {
     raise_open_file_limit();
     let is_signalled = catch_signals()
         .map_err(|cause| Failure::new(Exit::Io, format!("cannot catch signals: {cause}")))?;
-    let server = builder.access(access).serve(&db)?;
+    let server = builder.access(access).serve(&db).map_err(|error| {
+        match error.io_error().is_some_and(|cause| cause.kind() == io::ErrorKind::AddrInUse) {
+            true => Failure::from(error).with_hint("Choose another with --port or --unix-socket."),
+            false => error.into(),
+        }
+    })?;
     let places = server.addresses().iter().map(SocketAddr::to_string).chain(socket_files);
     let places = places.collect::<Vec<_>>().join(" and ");
     note(&format!("serving {} on {places}", options.at.dir.display()));
 
-    let stopper = server.stopper();
+    let (watched, stopper) = (db.clone(), server.stopper());
     thread::spawn(move || {
-        while !is_signalled.load(Ordering::Relaxed) {
-            thread::sleep(SIGNAL_POLL);
-        }
+        report_trouble_until(&is_signalled, &watched);
         stopper.stop();
     });
     server.wait()?;
     open::close(&db)?;
     note("closed cleanly");
     Ok(())
+}
+
+/// Failed snapshots and syncs would otherwise show only in INFO.
+fn report_trouble_until(is_signalled: &AtomicBool, db: &Db) {
+    let mut reported = None;
+    let mut checked = Instant::now();
+    while !is_signalled.load(Ordering::Relaxed) {
+        thread::sleep(SIGNAL_POLL);
+        if checked.elapsed() >= HEALTH_POLL {
+            let trouble = db.stats().ok().and_then(|stats| stats.background_error);
+            if let Some(error) = trouble.as_ref().filter(|it| Some(it.kind()) != reported) {
+                note(&format!("warning: {error}"));
+            }
+            (reported, checked) = (trouble.map(|error| error.kind()), Instant::now());
+        }
+    }
 }
 
 fn tcp_addresses(options: &Serve) -> Vec<SocketAddr> {
@@ -81,7 +102,7 @@ fn tcp_addresses(options: &Serve) -> Vec<SocketAddr> {
 }
 
 /// The first signal sets the flag. A second ends the process, which loses nothing either.
-fn catch_signals() -> std::io::Result<Arc<AtomicBool>> {
+fn catch_signals() -> io::Result<Arc<AtomicBool>> {
     let is_signalled = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM] {
         flag::register_conditional_default(signal, is_signalled.clone())?;

@@ -129,6 +129,10 @@ impl Served {
         format!("redis://{}", self.address)
     }
 
+    pub fn next_message(&mut self) -> String {
+        self.stderr.by_ref().lines().next().unwrap().unwrap()
+    }
+
     pub fn stop(mut self, signal: Signal) -> Run {
         kill_process(Pid::from_child(&self.process.0), signal).unwrap();
         let stderr = std::io::read_to_string(self.stderr).unwrap();

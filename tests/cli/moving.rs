@@ -81,6 +81,17 @@ fn a_user_who_may_only_read_can_import_from_a_server_without_pexpiretime() {
 
 #[test]
 #[ignore = "needs Redis"]
+fn a_key_of_few_but_large_elements_is_read_in_pieces() {
+    let (sandbox, redis) = (Sandbox::new(), Peer::start(REDIS, ""));
+    let fields = (0..100).map(|field| format!("HSET h {field} {}\n", "v".repeat(100_000)));
+    redis.run(&fields.collect::<String>());
+    sandbox.run(&format!("import db --from {}", redis.url())).succeeds();
+    sandbox.run("exec db HLEN h").prints("100\n");
+    assert!(sandbox.run("info db --json").json()["commits"].as_u64() > Some(5));
+}
+
+#[test]
+#[ignore = "needs Redis"]
 fn export_fails_when_the_server_runs_out_of_memory() {
     let (sandbox, redis) = (Sandbox::with(&sample()), Peer::start(REDIS, "--maxmemory 1"));
     sandbox.run(&format!("export db --to {}", redis.url())).exits(6, "OOM");

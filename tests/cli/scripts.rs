@@ -99,6 +99,14 @@ fn a_closed_pipe_says_how_much_of_the_script_ran() {
 }
 
 #[test]
+fn a_long_script_leaves_a_snapshot_so_that_the_next_run_starts_quickly() {
+    let sandbox = Sandbox::with(&format!("SET k {}\n", "v".repeat(1000)).repeat(2000));
+    sandbox.run("exec db INCR n").succeeds();
+    let info = sandbox.run("info db --json").json();
+    assert_eq!([&info["keys"], &info["log_commits"]], [2, 1]);
+}
+
+#[test]
 #[ignore = "needs strace"]
 fn strace_shows_few_syncs_and_one_before_each_batch_of_replies() {
     let sandbox = Sandbox::with("SET n 0");

@@ -73,3 +73,12 @@ fn a_port_in_use_is_named() {
     let port = first.address.rsplit_once(':').unwrap().1;
     sandbox.run(&format!("serve other --port {port}")).exits(6, &first.address);
 }
+
+#[test]
+fn a_failed_snapshot_is_reported_on_standard_error() {
+    let sandbox = Sandbox::with("SET k v");
+    let mut server = sandbox.serve("db");
+    std::fs::remove_dir_all(sandbox.path("db")).unwrap();
+    call::<()>(&mut connect(&server.url()).unwrap(), "SAVE").unwrap_err();
+    assert!(server.next_message().starts_with("warning: cannot create"));
+}

@@ -28,10 +28,12 @@ pub fn sample() -> String {
         let spell = |element: fn(u32) -> String| {
             (0..100).map(|n| element(chunk * 100 + n)).collect::<String>()
         };
-        script +=
-            &format!("ZADD big:z{}\n", spell(|n| format!(" {} \"\\xff{n}\"", f64::from(n) / 7.0)));
-        script += &format!("SADD big:s{}\n", spell(|n| format!(" m{n}")));
-        script += &format!("HSET big:h{}\n", spell(|n| format!(" f{n} {n}")));
+        script += &format!(
+            "ZADD big:z{}\n",
+            spell(|n| format!(" {} \"\\xff{n:0>300}\"", f64::from(n) / 7.0))
+        );
+        script += &format!("SADD big:s{}\n", spell(|n| format!(" m{n:0>300}")));
+        script += &format!("HSET big:h{}\n", spell(|n| format!(" f{n} {n:0>300}")));
         script += &format!("MSET{}\n", spell(|n| format!(" key:{} {n}", n / 2)));
     }
     script + &format!("PEXPIREAT big:z 4102444800003\nSET long {}\n", "x".repeat(3 << 20))
@@ -116,18 +118,15 @@ fn an_import_that_is_cut_off_leaves_no_part_of_a_key() {
     let import = |address: &str| format!("import copy --match big:z --from redis://{address}");
     let (through_relay, direct) =
         (import(&relay.local_addr().unwrap().to_string()), import(&server.address));
-    thread::scope(|scope| {
-        scope.spawn(|| {
-            let (client, upstream) =
-                (relay.accept().unwrap().0, TcpStream::connect(&server.address).unwrap());
-            thread::scope(|scope| {
-                scope.spawn(|| io::copy(&mut &client, &mut &upstream));
-                io::copy(&mut (&upstream).take(100_000), &mut &client).unwrap();
-                client.shutdown(Shutdown::Both).unwrap();
-            });
-        });
-        sandbox.run(&through_relay).exits(6, "cannot read from");
+    let upstream = TcpStream::connect(&server.address).unwrap();
+    thread::spawn(move || {
+        let client = relay.accept()?.0;
+        let (mut requests, mut forward) = (client.try_clone()?, upstream.try_clone()?);
+        thread::spawn(move || io::copy(&mut requests, &mut forward));
+        io::copy(&mut upstream.take(500_000), &mut &client)?;
+        client.shutdown(Shutdown::Both)
     });
+    sandbox.run(&through_relay).exits(6, "cannot read from");
     let info = sandbox.run("info copy --json").json();
     assert!(info["keys"] == 0 && info["commits"].as_u64() > Some(1), "{info}");
     sandbox.run(&direct).succeeds();

@@ -99,7 +99,8 @@ impl Session {
 
     /// Prints the last replies and closes the database, however the commands ended.
     pub fn finish(mut self, outcome: Result<()>) -> Result<()> {
-        let (flushed, closed) = (self.flush(), self.db.as_ref().map_or(Ok(()), open::close));
+        let (flushed, closed) =
+            (self.flush(), self.db.as_ref().map_or(Ok(()), open::close_after_writing));
         match flushed {
             Err(failure) if failure.exit != Exit::ClosedPipe => Err(failure),
             _ => outcome.and(closed).and(flushed),

@@ -1,6 +1,6 @@
 //! `zsetdb export`: each key as the commands that make it.
 
-use redis::cmd;
+use redis::Cmd;
 use zsetdb::command::FloatText;
 use zsetdb::{Cursor, Scan, Select, View};
 
@@ -15,6 +15,8 @@ use crate::progress::Progress;
 
 struct Exporter {
     sink: Sink,
+    /// Kept for its allocations.
+    command: Cmd,
     progress: Progress,
     summary: Summary,
 }
@@ -27,9 +29,15 @@ pub fn run(options: &Export) -> Result<()> {
     };
     let db = options.at.open_existing()?;
     let progress = Progress::keys("exporting", db.keys().len()? as u64);
-    let mut exporter = Exporter { sink, progress, summary: Summary::default() };
-    db.try_read(|view| exporter.copy_all(view, options))?;
-    let Exporter { sink, progress, summary } = exporter;
+    let mut exporter =
+        Exporter { sink, command: Cmd::new(), progress, summary: Summary::default() };
+    db.try_read(|view| exporter.copy_all(view, options)).map_err(|failure| match options.to {
+        Some(_) => {
+            failure.with_hint("Some keys may be there in part: export again with --overwrite.")
+        }
+        None => failure,
+    })?;
+    let Exporter { sink, progress, summary, .. } = exporter;
     drop(progress);
     open::close(&db)?;
     summary.report(&sink.describe(), &options.transfer.pattern)
@@ -42,17 +50,15 @@ impl Exporter {
             (options.transfer.pattern.as_encoded_bytes(), Some(Cursor::START));
         while let Some(cursor) = next {
             let page = view.keys().scan(Scan::at(cursor).count(PAGE_KEYS).matching(pattern))?;
-            let is_taken = match replaces {
-                true => vec![false; page.items.len()],
-                false => self.sink.has(page.items.iter().map(|(key, _)| key.as_bytes()))?,
-            };
+            let keys: Vec<_> = page.items.iter().map(|(key, _)| key.as_bytes()).collect();
+            let is_taken = if replaces { vec![false; keys.len()] } else { self.sink.has(&keys)? };
             for ((key, key_type), is_taken) in page.items.iter().zip(is_taken) {
                 match Kind::named(key_type.name()) {
                     None => self.summary.remark(Remark::Unsupported(key_type.to_string()), key),
                     Some(_) if is_taken => self.summary.remark(Remark::Exists, key),
                     Some(kind) => {
                         if replaces && kind != Kind::String {
-                            self.sink.send(cmd("DEL").arg(key.as_bytes()).take())?;
+                            self.sink.send(start(&mut self.command, "DEL", key))?;
                         }
                         self.copy(view, key, kind)?;
                     }
@@ -61,7 +67,7 @@ impl Exporter {
             }
             next = page.next;
         }
-        self.sink.flush()
+        self.sink.finish()
     }
 
     fn copy(&mut self, view: View<'_>, key: &[u8], kind: Kind) -> Result<()> {
@@ -100,7 +106,7 @@ impl Exporter {
         }
         // Last, or the key could expire between two pieces and come back without a deadline.
         if let Some(deadline) = view.key(key).deadline()? {
-            self.sink.send(cmd("PEXPIREAT").arg(key).arg(deadline.as_millis()).take())?;
+            self.sink.send(start(&mut self.command, "PEXPIREAT", key).arg(deadline.as_millis()))?;
         }
         self.summary.copied += 1;
         Ok(())
@@ -116,7 +122,7 @@ impl Exporter {
     ) -> Result<()> {
         let all = elements.len();
         while elements.len() > 0 {
-            let (mut command, mut bytes) = (cmd(name).arg(key).take(), 0);
+            let (command, mut bytes) = (start(&mut self.command, name, key), 0);
             for element in elements.by_ref().take(PIECE_ELEMENTS) {
                 spell(element, &mut |arg| {
                     command.arg(arg);
@@ -133,4 +139,9 @@ impl Exporter {
         }
         Ok(())
     }
+}
+
+fn start<'a>(command: &'a mut Cmd, name: &str, key: &[u8]) -> &'a mut Cmd {
+    command.clear();
+    command.arg(name).arg(key)
 }

@@ -13,14 +13,15 @@ use super::{Kind, PIECE_BYTES, PIECE_ELEMENTS};
 use crate::args::Import;
 use crate::failure::{Result, note};
 use crate::open;
+use crate::output::counted;
 use crate::progress::Progress;
 
 /// A large key is put together under this name, and then renamed.
 const STAGING_KEY: &[u8] = b"zsetdb:unfinished-import";
-/// About the most elements that one round trip reads from small keys.
-const BATCH_ELEMENTS: usize = 10 * PIECE_ELEMENTS;
+/// About the most that one round trip reads from small keys.
+const BATCH_BYTES: usize = 4 * PIECE_BYTES;
 /// A large key's pieces start small, as its elements may be large too.
-const FIRST_PIECE_ELEMENTS: usize = 16;
+const FIRST_PIECE_ELEMENTS: usize = 4;
 
 struct Importer<'a> {
     options: &'a Import,
@@ -53,11 +54,11 @@ pub fn run(options: &Import) -> Result<()> {
     let tidied = db.key(STAGING_KEY).delete();
     outcome.map_err(|failure| failure.with_hint("The keys copied so far are whole, and stay."))?;
     tidied?;
-    open::close(&db)?;
+    open::close_after_writing(&db)?;
 
     let reported = summary.report(&format!("from {}", remote.address()), &options.transfer.pattern);
     for (number, keys) in others {
-        let keys = crate::output::counted(keys, "key");
+        let keys = counted(keys, "key");
         note(&format!("database {number} has {keys} too: end the URL with /{number} to copy it"));
     }
     reported
@@ -83,10 +84,10 @@ impl Importer<'_> {
             let listed = names.len() as u64;
             let keys = self.choose(source, names)?;
             let (large, small): (Vec<_>, Vec<_>) = keys.into_iter().partition(Listed::needs_pieces);
-            let mut weight = 0;
+            let mut bytes = 0;
             let ends_batch = |key: &Listed| {
-                weight = if weight < BATCH_ELEMENTS { weight } else { 0 } + key.weight();
-                weight >= BATCH_ELEMENTS
+                bytes = key.bytes.saturating_add(if bytes < BATCH_BYTES { bytes } else { 0 });
+                bytes >= BATCH_BYTES
             };
             small
                 .split_inclusive(ends_batch)
@@ -123,61 +124,50 @@ impl Importer<'_> {
     fn copy_small(&mut self, source: &mut Source, keys: &[Listed]) -> Result<()> {
         for (key, piece) in keys.iter().zip(source.read_whole(keys)?) {
             let Some(items) = self.items_of(key, &piece) else { continue };
-            if items.is_empty() {
-                self.summary.remark(Remark::Vanished, &key.name);
-                continue;
-            }
+            let has_field_deadlines = source.has_field_deadlines(key, items)?;
             let stored = self.db.write(|tx| {
                 tx.key(&key.name).delete()?;
-                add(tx, &key.name, key.kind, items)?;
-                set_lifetime(tx, &key.name, piece.lifetime)
-            });
-            if self.accept(key, stored)? {
-                self.summary.copied += 1;
-                if key.kind == Kind::Hash && source.has_field_deadlines(&key.name, items)? {
-                    self.summary.remark(Remark::LostFieldDeadlines, &key.name);
+                match add(tx, &key.name, key.kind, items)? {
+                    0 => Err(vanished()),
+                    _ => set_lifetime(tx, &key.name, piece.lifetime),
                 }
-            }
+            });
+            self.count(key, stored, has_field_deadlines)?;
         }
         Ok(())
     }
 
     fn copy_large(&mut self, source: &mut Source, key: &Listed) -> Result<()> {
         self.db.key(STAGING_KEY).delete()?;
-        let (mut cursor, mut count, mut elements) = (0, FIRST_PIECE_ELEMENTS, 0);
-        let mut has_field_deadlines = false;
+        let (len, mut count) = (source.len(key), FIRST_PIECE_ELEMENTS);
+        let (mut elements, mut has_field_deadlines) = (Ok(0), false);
+        source.ask_for_piece(key, 0, count)?;
         let lifetime = loop {
-            let (next, piece) = source.read_piece(key, cursor, count)?;
+            let (next, piece) = source.receive_piece()?;
+            let Ok(so_far) = elements else { break piece.lifetime };
             let Some(items) = self.items_of(key, &piece) else { return Ok(()) };
-            let added = self.db.write(|tx| add(tx, STAGING_KEY, key.kind, items));
-            elements += added.clone().unwrap_or(0);
-            if !self.accept(key, added.map(drop))? {
-                return Ok(());
+            has_field_deadlines = has_field_deadlines || source.has_field_deadlines(key, items)?;
+            if next != 0 {
+                // The server finds the next piece while this one is stored.
+                let bytes = items.iter().map(Vec::len).sum::<usize>().max(1);
+                count = (count * PIECE_BYTES / bytes).clamp(1, PIECE_ELEMENTS.min(4 * count));
+                source.ask_for_piece(key, next, count)?;
             }
-            if key.kind == Kind::Hash && !has_field_deadlines {
-                has_field_deadlines = source.has_field_deadlines(&key.name, items)?;
-            }
+            self.progress.within_key(so_far, len);
+            elements = self.db.write(|tx| Ok(so_far + add(tx, STAGING_KEY, key.kind, items)?));
             if next == 0 {
                 break piece.lifetime;
             }
-            let bytes = items.iter().map(Vec::len).sum::<usize>().max(1);
-            count = (count * PIECE_BYTES / bytes).clamp(1, PIECE_ELEMENTS.min(4 * count));
-            cursor = next;
-            self.progress.within_key(elements, key.len);
         };
-        let stored = self.db.write(|tx| {
-            tx.key(STAGING_KEY).rename(&key.name)?;
-            set_lifetime(tx, &key.name, lifetime)
+        let stored = elements.and_then(|_| {
+            self.db.write(|tx| {
+                tx.key(STAGING_KEY).rename(&key.name)?;
+                set_lifetime(tx, &key.name, lifetime)
+            })
         });
-        if self.accept(key, stored)? {
-            self.summary.copied += 1;
-            if has_field_deadlines {
-                self.summary.remark(Remark::LostFieldDeadlines, &key.name);
-            }
-        }
-        self.progress.within_key(key.len, key.len);
+        self.progress.within_key(len, len);
         self.progress.bar.inc(1);
-        Ok(())
+        self.count(key, stored, has_field_deadlines)
     }
 
     /// `None`, with a remark, if the key is no longer what was listed.
@@ -191,16 +181,23 @@ impl Importer<'_> {
         None
     }
 
-    /// Whether a write succeeded. A failure that concerns only this key is a remark.
-    fn accept(&mut self, key: &Listed, written: zsetdb::Result<()>) -> Result<bool> {
-        let Err(error) = written else { return Ok(true) };
-        let remark = match error.kind() {
-            ErrorKind::TooLarge => Remark::TooLarge,
-            ErrorKind::NoSuchKey => Remark::Vanished,
-            _ => return Err(error.into()),
+    /// A failure that concerns only this key is a remark.
+    fn count(
+        &mut self,
+        key: &Listed,
+        stored: zsetdb::Result<()>,
+        has_field_deadlines: bool,
+    ) -> Result<()> {
+        self.summary.copied += u64::from(stored.is_ok());
+        let remark = match stored {
+            Ok(()) if has_field_deadlines => Remark::LostFieldDeadlines,
+            Ok(()) => return Ok(()),
+            Err(error) if error.kind() == ErrorKind::TooLarge => Remark::TooLarge,
+            Err(error) if error.kind() == ErrorKind::NoSuchKey => Remark::Vanished,
+            Err(error) => return Err(error.into()),
         };
         self.summary.remark(remark, &key.name);
-        Ok(false)
+        Ok(())
     }
 }
 
@@ -225,6 +222,10 @@ fn set_lifetime(tx: &Tx<'_>, key: &[u8], lifetime: Lifetime) -> zsetdb::Result<(
         Lifetime::Until(deadline) if deadline > tx.now() => {
             tx.key(key).expire_at(deadline).map(drop)
         }
-        _ => Err(Error::new(ErrorKind::NoSuchKey, "the key has expired")),
+        _ => Err(vanished()),
     }
+}
+
+fn vanished() -> Error {
+    Error::new(ErrorKind::NoSuchKey, "the key has expired or was deleted")
 }

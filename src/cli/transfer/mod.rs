@@ -2,6 +2,7 @@
 
 mod export;
 mod import;
+mod link;
 mod remote;
 mod sink;
 mod source;
@@ -10,7 +11,7 @@ mod summary;
 pub use export::run as export;
 pub use import::run as import;
 
-/// The most members or fields of one key that travel in one command or reply.
+/// The most members or fields that travel in one piece of a large key.
 const PIECE_ELEMENTS: usize = 2000;
 /// About the most bytes that do, unless one element is larger.
 const PIECE_BYTES: usize = 1 << 20;

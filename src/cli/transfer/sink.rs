@@ -3,9 +3,10 @@
 use std::io::{IsTerminal, stdout};
 
 use redis::cluster::{ClusterConnection, ClusterPipeline};
-use redis::{Arg, Cmd, Connection, FromRedisValue, Pipeline, cmd};
+use redis::{Arg, Cmd, FromRedisValue, cmd};
 
 use super::PIECE_BYTES;
+use super::link::Link;
 use super::remote::Remote;
 use crate::failure::{Exit, Failure, Result};
 use crate::output::print;
@@ -15,14 +16,20 @@ const COMMAND_BYTES: usize = 256;
 
 pub(super) struct Sink {
     target: Target,
-    batch: Vec<Cmd>,
     batch_bytes: usize,
 }
 
+/// Each holds the batch of commands that is yet to go.
 enum Target {
-    Stream,
-    Server(Remote, Box<Connection>),
-    Cluster(Remote, Box<ClusterConnection>),
+    Stream(Vec<u8>),
+    Server(Box<Link>),
+    Cluster(Box<Cluster>),
+}
+
+struct Cluster {
+    remote: Remote,
+    connection: ClusterConnection,
+    batch: ClusterPipeline,
 }
 
 impl Sink {
@@ -32,72 +39,87 @@ impl Sink {
                            redirect it to a file, or give --to URL";
             return Err(Failure::new(Exit::Usage, message));
         }
-        Ok(Self::new(Target::Stream))
+        Ok(Self { target: Target::Stream(Vec::new()), batch_bytes: 0 })
     }
 
     pub fn connect(remote: Remote) -> Result<Self> {
         let mut connection = remote.connect()?;
-        Ok(Self::new(match remote.primaries(&mut connection)? {
-            None => Target::Server(remote, connection.into()),
-            Some(_) => Target::Cluster(remote.clone(), remote.connect_to_cluster()?.into()),
-        }))
-    }
-
-    fn new(target: Target) -> Self {
-        Self { target, batch: Vec::new(), batch_bytes: 0 }
+        let target = if remote.primaries(&mut connection)?.is_some() {
+            let (connection, batch) = (remote.connect_to_cluster()?, ClusterPipeline::new());
+            Target::Cluster(Cluster { remote, connection, batch }.into())
+        } else {
+            Target::Server(Link::new(remote, connection, "write to").into())
+        };
+        Ok(Self { target, batch_bytes: 0 })
     }
 
     /// Completes "copied 3 keys ...".
     pub fn describe(&self) -> String {
         match &self.target {
-            Target::Stream => "to standard output".to_owned(),
-            Target::Server(remote, _) => format!("to {}", remote.address()),
-            Target::Cluster(remote, _) => format!("to the cluster of {}", remote.address()),
+            Target::Stream(_) => "to standard output".to_owned(),
+            Target::Server(link) => format!("to {}", link.remote.address()),
+            Target::Cluster(cluster) => format!("to the cluster of {}", cluster.remote.address()),
         }
     }
 
-    /// Whether the server has each key.
-    pub fn has<'a>(&mut self, keys: impl Iterator<Item = &'a [u8]>) -> Result<Vec<bool>> {
-        self.target.run(keys.map(|key| cmd("EXISTS").arg(key).take()).collect())
+    /// Whether each key is there already.
+    pub fn has(&mut self, keys: &[&[u8]]) -> Result<Vec<bool>> {
+        let none = vec![false; keys.len()];
+        match &mut self.target {
+            Target::Server(link) if !keys.is_empty() => {
+                link.receive_as::<()>()?;
+                if link.query::<u64>(cmd("EXISTS").arg(keys))? == 0 {
+                    return Ok(none);
+                }
+            }
+            Target::Cluster(_) => {}
+            _ => return Ok(none),
+        }
+        self.finish()?;
+        keys.iter().for_each(|key| self.queue(cmd("EXISTS").arg(key)));
+        self.exchange()
     }
 
-    pub fn send(&mut self, command: Cmd) -> Result<()> {
+    pub fn send(&mut self, command: &Cmd) -> Result<()> {
+        self.queue(command);
+        match &mut self.target {
+            _ if self.batch_bytes < PIECE_BYTES => Ok(()),
+            // The server works on this batch while the next is put together.
+            Target::Server(link) => {
+                self.batch_bytes = 0;
+                link.receive_as::<()>().and_then(|_| link.send())
+            }
+            _ => self.finish(),
+        }
+    }
+
+    /// Returns once every command has been written, and if there is a server, has succeeded.
+    pub fn finish(&mut self) -> Result<()> {
+        self.exchange::<()>().map(drop)
+    }
+
+    fn queue(&mut self, command: &Cmd) {
         let bytes = |arg: Arg<&[u8]>| if let Arg::Simple(bytes) = arg { bytes.len() } else { 0 };
         self.batch_bytes += COMMAND_BYTES + command.args_iter().map(bytes).sum::<usize>();
-        self.batch.push(command);
-        if self.batch_bytes >= PIECE_BYTES { self.flush() } else { Ok(()) }
+        match &mut self.target {
+            Target::Stream(bytes) => command.write_packed_command(bytes),
+            Target::Server(link) => link.queue(command),
+            Target::Cluster(cluster) => _ = cluster.batch.add_command(command.clone()),
+        }
     }
 
-    pub fn flush(&mut self) -> Result<()> {
-        self.batch_bytes = 0;
-        self.target.run::<()>(std::mem::take(&mut self.batch)).map(drop)
-    }
-}
-
-impl Target {
-    /// A stream has no replies.
-    fn run<T: FromRedisValue>(&mut self, commands: Vec<Cmd>) -> Result<Vec<T>> {
-        let (remote, replies) = match self {
-            _ if commands.is_empty() => return Ok(Vec::new()),
-            Self::Stream => {
-                let mut bytes = Vec::new();
-                commands.iter().for_each(|command| command.write_packed_command(&mut bytes));
-                return print(&bytes).map(|()| Vec::new());
+    /// Sends the batch, and returns all outstanding replies. A stream has none.
+    fn exchange<T: FromRedisValue>(&mut self) -> Result<Vec<T>> {
+        let is_empty = std::mem::take(&mut self.batch_bytes) == 0;
+        match &mut self.target {
+            Target::Stream(bytes) => print(&std::mem::take(bytes)).map(|()| Vec::new()),
+            Target::Server(link) => link.send().and_then(|()| link.receive_as()),
+            Target::Cluster(_) if is_empty => Ok(Vec::new()),
+            Target::Cluster(cluster) => {
+                let replies = cluster.batch.query(&mut cluster.connection);
+                cluster.batch.clear();
+                replies.map_err(|cause| cluster.remote.failure("write to", &cause))
             }
-            Self::Server(remote, connection) => {
-                let mut pipeline = Pipeline::with_capacity(commands.len());
-                commands.into_iter().for_each(|command| _ = pipeline.add_command(command));
-                (remote, pipeline.query(&mut **connection))
-            }
-            Self::Cluster(remote, connection) => {
-                let mut pipeline = ClusterPipeline::with_capacity(commands.len());
-                commands.into_iter().for_each(|command| _ = pipeline.add_command(command));
-                (remote, pipeline.query(connection))
-            }
-        };
-        replies.map_err(|cause| {
-            let hint = "Some keys may be there in part: export again with --overwrite.";
-            remote.failure("write to", &cause).with_hint(hint)
-        })
+        }
     }
 }

@@ -2,32 +2,35 @@
 
 use std::time::Duration;
 
-use redis::{Cmd, Connection, FromRedisValue, Pipeline, Value, cmd};
+use redis::{Connection, Value, cmd};
 use zsetdb::{Clock, SystemClock, Timestamp};
 
+use super::link::Link;
 use super::remote::{Remote, info_section};
-use super::{Kind, PAGE_KEYS, PIECE_ELEMENTS};
+use super::{Kind, PAGE_KEYS, PIECE_BYTES};
 use crate::failure::Result;
 
-/// A string of this many bytes weighs as much as an element of a collection.
-const BYTES_PER_ELEMENT: usize = 64;
+/// What an element is taken to weigh on a server that does not say.
+const BYTES_PER_ELEMENT: usize = 512;
 
 pub(super) type Blob = Vec<u8>;
 
 pub(super) struct Source {
-    remote: Remote,
-    connection: Connection,
+    link: Link,
     /// PEXPIRETIME came with Redis 7.
     tells_deadlines: bool,
+    /// Hosted servers may refuse MEMORY USAGE.
+    tells_sizes: bool,
     keyspace: String,
+    counts_field_deadlines: bool,
 }
 
 /// A key that is to be copied.
 pub(super) struct Listed {
     pub name: Blob,
     pub kind: Kind,
-    /// Its elements, or the bytes of a string.
-    pub len: usize,
+    /// An estimate.
+    pub bytes: usize,
 }
 
 /// Some or all of a key, and the key's lifetime just after.
@@ -46,12 +49,18 @@ pub(super) enum Lifetime {
 
 impl Listed {
     pub fn needs_pieces(&self) -> bool {
-        self.kind != Kind::String && self.len > PIECE_ELEMENTS
+        self.kind != Kind::String && self.bytes > PIECE_BYTES
     }
+}
 
-    /// How much of a batch it takes up.
-    pub fn weight(&self) -> usize {
-        if self.kind == Kind::String { self.len / BYTES_PER_ELEMENT } else { self.len }
+impl Kind {
+    fn length_command(self) -> &'static [u8] {
+        match self {
+            Self::ZSet => b"ZCARD",
+            Self::Set => b"SCARD",
+            Self::Hash => b"HLEN",
+            Self::String => b"STRLEN",
+        }
     }
 }
 
@@ -59,9 +68,19 @@ impl Source {
     pub fn new(remote: Remote, mut connection: Connection) -> Result<Self> {
         let keyspace = info_section(&mut connection, "keyspace");
         let keyspace = keyspace.map_err(|cause| remote.failure("read from", &cause))?;
-        let probe = cmd("PEXPIRETIME").arg("").exec(&mut connection);
-        let tells_deadlines = !probe.is_err_and(|cause| cause.code() == Some("ERR"));
-        Ok(Self { remote, connection, tells_deadlines, keyspace })
+        // Redis's and Valkey's counts of the hashes whose fields have deadlines.
+        let names = ["subexpiry=", "keys_with_volatile_items="];
+        let mut counts = names.iter().flat_map(|name| keyspace.split(name).skip(1));
+        let counts_field_deadlines = counts.any(|count| !count.starts_with('0'));
+        // A node of a cluster may answer MOVED, which shows that it knows the command.
+        let mut allows = |words: &[&str]| {
+            let probe = redis::Cmd::new().arg(words).exec(&mut connection);
+            !probe.is_err_and(|cause| matches!(cause.code(), Some("ERR" | "NOPERM")))
+        };
+        let (tells_deadlines, tells_sizes) =
+            (allows(&["PEXPIRETIME", ""]), allows(&["MEMORY", "USAGE", ""]));
+        let link = Link::new(remote, connection, "read from");
+        Ok(Self { link, tells_deadlines, tells_sizes, keyspace, counts_field_deadlines })
     }
 
     /// The number of each database on the server that has keys, and how many.
@@ -74,128 +93,108 @@ impl Source {
 
     /// One step of SCAN. The next cursor is 0 at the end.
     pub fn scan(&mut self, cursor: u64, pattern: &[u8]) -> Result<(u64, Vec<Blob>)> {
-        self.query(cmd("SCAN").arg(cursor).arg("MATCH").arg(pattern).arg("COUNT").arg(PAGE_KEYS))
+        self.link
+            .query(cmd("SCAN").arg(cursor).arg("MATCH").arg(pattern).arg("COUNT").arg(PAGE_KEYS))
     }
 
     pub fn type_names(&mut self, keys: &[Blob]) -> Result<Vec<String>> {
-        let mut pipeline = Pipeline::with_capacity(keys.len());
-        keys.iter().for_each(|key| _ = pipeline.cmd("TYPE").arg(key));
-        let names = self.run(pipeline)?.into_iter().map(|name| self.parse(name));
-        names.collect()
+        keys.iter().for_each(|key| self.link.queue_words(&[b"TYPE", key]));
+        self.link.send().and_then(|()| self.link.receive_as())
     }
 
     pub fn measure(&mut self, keys: Vec<(Blob, Kind)>) -> Result<Vec<Listed>> {
-        let mut pipeline = Pipeline::with_capacity(keys.len());
         for (name, kind) in &keys {
-            let length = match kind {
-                Kind::ZSet => "ZCARD",
-                Kind::Set => "SCARD",
-                Kind::Hash => "HLEN",
-                Kind::String => "STRLEN",
-            };
-            pipeline.cmd(length).arg(name);
+            match self.tells_sizes {
+                true => self.link.queue_words(&[b"MEMORY", b"USAGE", name]),
+                false => self.link.queue_words(&[kind.length_command(), name]),
+            }
         }
-        // A refusal that matters comes again when the key is read.
-        let lens =
-            self.run(pipeline)?.into_iter().map(|len| redis::from_redis_value(len).unwrap_or(0));
-        Ok(keys
-            .into_iter()
-            .zip(lens)
-            .map(|((name, kind), len)| Listed { name, kind, len })
-            .collect())
+        self.link.send()?;
+        let measured = keys.into_iter().zip(self.link.receive()?).map(|((name, kind), size)| {
+            let unit = if self.tells_sizes || kind == Kind::String { 1 } else { BYTES_PER_ELEMENT };
+            // A refusal that matters comes again when the key is read.
+            let size: usize = redis::from_redis_value(size).unwrap_or(0);
+            Listed { name, kind, bytes: size.saturating_mul(unit) }
+        });
+        Ok(measured.collect())
+    }
+
+    /// How many elements a collection has.
+    pub fn len(&mut self, key: &Listed) -> usize {
+        self.link
+            .query(redis::Cmd::new().arg(key.kind.length_command()).arg(&key.name))
+            .unwrap_or(0)
     }
 
     /// Reads each key with one command, so that it is consistent in itself.
     pub fn read_whole(&mut self, keys: &[Listed]) -> Result<Vec<Piece>> {
-        let mut pipeline = Pipeline::with_capacity(2 * keys.len());
         for Listed { name, kind, .. } in keys {
             match kind {
-                Kind::ZSet => pipeline.cmd("ZRANGE").arg(name).arg(&["0", "-1", "WITHSCORES"]),
-                Kind::Set => pipeline.cmd("SMEMBERS").arg(name),
-                Kind::Hash => pipeline.cmd("HGETALL").arg(name),
-                Kind::String => pipeline.cmd("GET").arg(name),
-            };
-            pipeline.cmd(self.lifetime_command()).arg(name);
+                Kind::ZSet => self.link.queue_words(&[b"ZRANGE", name, b"0", b"-1", b"WITHSCORES"]),
+                Kind::Set => self.link.queue_words(&[b"SMEMBERS", name]),
+                Kind::Hash => self.link.queue_words(&[b"HGETALL", name]),
+                Kind::String => self.link.queue_words(&[b"GET", name]),
+            }
+            self.ask_for_lifetime(name);
         }
-        let (mut replies, mut pieces) = (self.run(pipeline)?.into_iter(), Vec::new());
+        self.link.send()?;
+        let (mut replies, mut pieces) = (self.link.receive()?.into_iter(), Vec::new());
         while let (Some(items), Some(lifetime)) = (replies.next(), replies.next()) {
-            let items = match items {
-                Value::BulkString(string) => Some(vec![string]),
-                collection => self.parse_unless_wrong_type(collection)?,
-            };
-            pieces.push(Piece { items, lifetime: self.parse_lifetime(lifetime)? });
+            pieces.push(self.piece(items, lifetime)?);
         }
         Ok(pieces)
     }
 
-    /// One step of a scan through a collection, and the next cursor, which is 0 at the end.
-    pub fn read_piece(&mut self, key: &Listed, cursor: u64, count: usize) -> Result<(u64, Piece)> {
+    /// Starts one step of a scan through a collection. `receive_piece` must come next.
+    pub fn ask_for_piece(&mut self, key: &Listed, cursor: u64, count: usize) -> Result<()> {
         let scan = match key.kind {
             Kind::ZSet => "ZSCAN",
             Kind::Set => "SSCAN",
             Kind::Hash | Kind::String => "HSCAN",
         };
-        let mut pipeline = Pipeline::new();
-        pipeline.cmd(scan).arg(&key.name).arg(cursor).arg("COUNT").arg(count);
-        pipeline.cmd(self.lifetime_command()).arg(&key.name);
-        let mut replies = self.run(pipeline)?.into_iter();
-        let mut reply = || replies.next().unwrap_or(Value::Nil);
-        let (next, items) = self.parse_unless_wrong_type::<(u64, _)>(reply())?.unzip();
-        Ok((next.unwrap_or(0), Piece { items, lifetime: self.parse_lifetime(reply())? }))
+        self.link.queue(cmd(scan).arg(&key.name).arg(cursor).arg("COUNT").arg(count));
+        self.ask_for_lifetime(&key.name);
+        self.link.send()
     }
 
-    /// Whether any of a hash's fields and values, given by turns, has a deadline of its own.
-    pub fn has_field_deadlines(&mut self, key: &[u8], items: &[Blob]) -> Result<bool> {
-        // Redis's and Valkey's counts of such hashes.
-        let counts = ["subexpiry=", "keys_with_volatile_items="];
-        let mut counts = counts.iter().flat_map(|name| self.keyspace.split(name).skip(1));
-        if items.is_empty() || counts.all(|count| count.starts_with('0')) {
+    /// Also returns the next cursor, which is 0 at the end.
+    pub fn receive_piece(&mut self) -> Result<(u64, Piece)> {
+        let mut replies = self.link.receive()?.into_iter();
+        let mut reply = || replies.next().unwrap_or(Value::Nil);
+        let (next, items) = match reply() {
+            refusal @ Value::ServerError(_) => (0, refusal),
+            step => self.link.parse(step)?,
+        };
+        Ok((next, self.piece(items, reply())?))
+    }
+
+    /// Whether `key` is a hash and any of the fields among `items` has a deadline of its own.
+    pub fn has_field_deadlines(&mut self, key: &Listed, items: &[Blob]) -> Result<bool> {
+        if key.kind != Kind::Hash || !self.counts_field_deadlines || items.is_empty() {
             return Ok(false);
         }
         let fields: Vec<_> = items.iter().step_by(2).collect();
-        let mut command = cmd("HPTTL");
-        let left: Vec<i64> =
-            self.query(command.arg(key).arg("FIELDS").arg(fields.len()).arg(fields))?;
-        Ok(left.iter().any(|&millis| millis >= 0))
+        let command =
+            cmd("HPTTL").arg(&key.name).arg("FIELDS").arg(fields.len()).arg(fields).take();
+        Ok(self.link.query::<Vec<i64>>(&command)?.iter().any(|&millis| millis >= 0))
     }
 
-    fn lifetime_command(&self) -> &'static str {
-        if self.tells_deadlines { "PEXPIRETIME" } else { "PTTL" }
+    fn ask_for_lifetime(&mut self, key: &[u8]) {
+        self.link.queue_words(&[if self.tells_deadlines { b"PEXPIRETIME" } else { b"PTTL" }, key]);
     }
 
-    fn parse_lifetime(&self, reply: Value) -> Result<Lifetime> {
-        Ok(match self.parse::<i64>(reply)? {
+    fn piece(&self, items: Value, lifetime: Value) -> Result<Piece> {
+        let items = match items {
+            Value::ServerError(refusal) if refusal.code() == "WRONGTYPE" => None,
+            Value::BulkString(string) => Some(vec![string]),
+            collection => Some(self.link.parse(collection)?),
+        };
+        let lifetime = match self.link.parse::<i64>(lifetime)? {
             -1 => Lifetime::Endless,
             ..0 => Lifetime::Over,
             millis if self.tells_deadlines => Lifetime::Until(Timestamp::from_millis(millis)),
             left => Lifetime::Until(SystemClock.now() + Duration::from_millis(left as u64)),
-        })
-    }
-
-    fn parse_unless_wrong_type<T: FromRedisValue>(&self, reply: Value) -> Result<Option<T>> {
-        match reply {
-            Value::ServerError(refusal) if refusal.code() == "WRONGTYPE" => Ok(None),
-            _ => self.parse(reply).map(Some),
-        }
-    }
-
-    fn parse<T: FromRedisValue>(&self, reply: Value) -> Result<T> {
-        let parsed = reply.extract_error().and_then(|reply| Ok(redis::from_redis_value(reply)?));
-        parsed.map_err(|cause| self.remote.failure("read from", &cause))
-    }
-
-    fn query<T: FromRedisValue>(&mut self, command: &Cmd) -> Result<T> {
-        command
-            .query(&mut self.connection)
-            .map_err(|cause| self.remote.failure("read from", &cause))
-    }
-
-    /// The replies may be refusals.
-    fn run(&mut self, mut pipeline: Pipeline) -> Result<Vec<Value>> {
-        if pipeline.is_empty() {
-            return Ok(Vec::new());
-        }
-        let replies = pipeline.ignore_errors().query(&mut self.connection);
-        replies.map_err(|cause| self.remote.failure("read from", &cause))
+        };
+        Ok(Piece { items, lifetime })
     }
 }
