@@ -46,6 +46,12 @@ impl<A: JobWrites> Leaderboard<A> {
             let union = tx.zsets(sources.iter().map(|source| &source.period.scores)).union();
             let union = union.aggregate(aggregate).subscores(board.merged_subscores(aggregate));
             let len = union.store(&board.period.scores)?;
+            if sources.iter().any(|source| source.period.is_plain) {
+                let merged = tx.zset(&board.period.scores).list(Select::all())?;
+                for equals in merged.chunk_by(|a, b| a.score == b.score) {
+                    board.number_plain_members(tx, &board.period, equals[0].score)?;
+                }
+            }
             board.enrol(tx, [&board.period.scores])?;
             Ok(len - board.enforce_cap(tx)?)
         })

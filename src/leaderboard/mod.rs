@@ -81,7 +81,7 @@ impl Leaderboard {
     }
 
     /// Keeps the scores in the sorted set at `key`, which may already have members. They stay in
-    /// their order, and ahead of whoever reaches the same score later.
+    /// their order, and under [`Ties::FirstToReach`] ahead of whoever reaches the same score later.
     pub fn on_zset(self, key: impl AsRef<[u8]>) -> Self {
         self.with(|board| {
             board.keys.plain_zset = Some(key.as_ref().into());

@@ -87,6 +87,17 @@ fn a_merged_board_keeps_its_cap_and_deadline_and_puts_newcomers_last() -> Result
 }
 
 #[test]
+fn members_merged_from_a_plain_sorted_set_stay_ahead_of_newcomers() -> Result<()> {
+    let (db, _) = open();
+    db.zset("old").insert_many([("kim", 7.0), ("mia", 7.0), ("cy", 1.0)])?;
+    let board = Leaderboard::new(&db, "game");
+    board.merge([&Leaderboard::new(&db, "old").on_zset("old")], Aggregate::Sum)?;
+    submit_all(&board, &[("zoe", 7), ("dee", 1)])?;
+    assert_eq!(standings(&board), "1 mia 7, 2 kim 7, 3 zoe 7, 4 cy 1, 5 dee 1");
+    Ok(())
+}
+
+#[test]
 fn boards_with_another_order_or_database_are_not_merged() {
     let board = new_board();
     for source in [board.period("laps").wins(Wins::Low), new_board()] {
