@@ -24,7 +24,7 @@ const MARGIN: usize = 24;
 const HEADER_HEIGHT: usize = 72;
 const PANEL_WIDTH: usize = 280;
 const PANEL_HEIGHT: usize = 132;
-const LABEL_WIDTH: f64 = 54.0;
+const LABEL_WIDTH: f64 = 58.0;
 const LONGEST_BAR: f64 = 140.0;
 
 const STYLE: &str = "\
@@ -44,7 +44,7 @@ pub fn draw(results: &Results) -> Result<String> {
 <style>{STYLE}</style>
 <rect class="card" x=".5" y=".5" width="{card_width}" height="{card_height}" rx="8"/>
 <text class="title" x="{MARGIN}" y="34">A sorted set of a million members, logged and synced each second</text>
-<text x="{MARGIN}" y="55">Shorter is better. Redis and Valkey count engine time only, without the network.</text>
+<text x="{MARGIN}" y="55">Shorter is better. Ratios are to the best peer. Redis and Valkey count engine time only, without the network.</text>
 "#
     );
     for (at, (group, name, caption)) in PANELS.into_iter().enumerate() {

@@ -9,6 +9,7 @@ use crate::row::Row;
 
 const START_MARK: &str = "<!-- figures -->";
 const END_MARK: &str = "<!-- end of figures -->";
+const LOSSES_NAMED: usize = 8;
 
 type Section<'a> = (&'a Group, &'a [Row]);
 
@@ -48,12 +49,15 @@ fn overview(sections: &[Section]) -> String {
 
 fn losses(sections: &[Section]) -> String {
     let line = |(group, rows): &Section| {
-        let lost = rows.iter().filter_map(|row| {
-            let ratio = row.ratio().filter(|&ratio| ratio < 1.0)?;
-            Some(format!("{} ({})", row.name, spell_ratio(ratio)))
-        });
-        let lost = lost.reduce(|all, next| format!("{all}; {next}"))?;
-        Some(format!("- `{}`: {lost}.\n", group.name))
+        let ratios = rows.iter().filter_map(|row| Some((row.ratio()?, &row.name)));
+        let mut lost: Vec<_> = ratios.filter(|(ratio, _)| *ratio < 1.0).collect();
+        lost.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let worst = lost.iter().take(LOSSES_NAMED);
+        let worst = worst.map(|(ratio, name)| format!("{name} ({})", spell_ratio(*ratio)));
+        let more = (lost.len() > LOSSES_NAMED)
+            .then(|| format!("and {} more in its table", lost.len() - LOSSES_NAMED));
+        let list = worst.chain(more).reduce(|all, next| format!("{all}; {next}"))?;
+        Some(format!("- `{}`: {list}.\n", group.name))
     };
     let lines = sections.iter().filter_map(line).reduce(|all, next| all + &next);
     lines.unwrap_or_else(|| "No durable peer is ahead on any row.\n".into())
