@@ -5,7 +5,7 @@ use std::path::Path;
 use std::thread;
 
 use super::event_loop::EventLoop;
-use super::net::Listener;
+use super::net::{self, Listener};
 use super::settings::{Access, Limits, Password, Settings};
 use super::{Server, Stopper};
 use crate::{Db, Error, Result};
@@ -62,6 +62,8 @@ impl ServerBuilder {
     /// Fails if an address cannot be listened on, or if the options are refused.
     pub fn serve(mut self, db: &Db) -> Result<Server> {
         self.check()?;
+        let limits = &mut self.settings.limits;
+        limits.connections = limits.connections.min(net::affordable_connections());
         if self.addresses.is_empty() && self.socket_files.is_empty() {
             self.addresses.push(DEFAULT_ADDRESS);
         }

@@ -13,6 +13,16 @@ const BACKLOG: i32 = 4096;
 /// Finds peers that vanished without a word, whose blocked pops would take members for nobody.
 const KEEPALIVE: Duration = Duration::from_secs(60);
 
+/// How many connections leave the database and the app some file descriptors of their own.
+pub(super) fn affordable_connections() -> usize {
+    #[cfg(unix)]
+    if let Some(files) = rustix::process::getrlimit(rustix::process::Resource::Nofile).current {
+        const RESERVED_FILES: u64 = 256;
+        return usize::try_from(files - RESERVED_FILES.min(files / 2)).unwrap_or(usize::MAX);
+    }
+    usize::MAX
+}
+
 pub(super) enum Listener {
     Tcp(TcpListener),
     #[cfg(unix)]

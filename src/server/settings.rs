@@ -25,7 +25,8 @@ pub enum Access {
 /// are each limited to 16 KiB.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
-    /// Open connections; 10,000 by default. One more gets an error and is closed.
+    /// Open connections; 10,000 by default. One more gets an error and is closed. On Unix it is
+    /// lowered if need be, to leave 256 of the process's file descriptors for other uses.
     pub connections: usize,
     /// Connections that have yet to give the password; 1,024 by default. The oldest of them is
     /// closed to make room for a new one.

@@ -47,11 +47,7 @@ impl Fixture {
     }
 
     pub fn client(&self) -> Client {
-        let stream = TcpStream::connect(self.address()).unwrap();
-        stream.set_nodelay(true).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        stream.set_write_timeout(Some(PATIENCE)).unwrap();
-        Client(BufReader::new(stream))
+        Client::connect(self.address())
     }
 
     /// A client that is blocked in `command` by the time this returns.
@@ -80,6 +76,14 @@ pub fn encode(lines: &str) -> Vec<u8> {
 }
 
 impl Client {
+    pub fn connect(address: SocketAddr) -> Self {
+        let stream = TcpStream::connect(address).unwrap();
+        stream.set_nodelay(true).unwrap();
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream.set_write_timeout(Some(PATIENCE)).unwrap();
+        Self(BufReader::new(stream))
+    }
+
     pub fn stream(&self) -> &TcpStream {
         self.0.get_ref()
     }

@@ -107,3 +107,25 @@ fn a_long_pipeline_leaves_turns_for_other_clients() {
     seen.retain(|count| !["$-1", "$4 2500"].contains(&count.as_str()));
     assert!(!seen.is_empty(), "one pipeline ran wholly before the other");
 }
+
+#[cfg(all(unix, feature = "cli"))]
+#[test]
+fn connections_leave_file_descriptors_for_the_database() {
+    use std::io::{BufRead, BufReader};
+    use std::process::{Command, Stdio};
+
+    let dir = tempfile::tempdir().unwrap();
+    let mut shell = Command::new("sh");
+    shell.args(["-c", r#"ulimit -n 64 && exec "$0" serve "$1" --port 0"#]);
+    shell.arg(env!("CARGO_BIN_EXE_zsetdb")).arg(dir.path()).env_remove("ZSETDB_PASSWORD");
+    let mut server = shell.stderr(Stdio::piped()).spawn().unwrap();
+    let mut notes = BufReader::new(server.stderr.take().unwrap()).lines().map_while(Result::ok);
+    let address = notes.find_map(|note| note.rsplit(' ').next()?.parse().ok());
+    let outcome = std::panic::catch_unwind(|| {
+        let mut clients = [(); 70].map(|()| crate::fixture::Client::connect(address.unwrap()));
+        clients[0].await_info("rejected_connections", 70 - 32);
+        clients[0].check("SADD s a => :1 \n SAVE => +OK");
+    });
+    server.kill().and_then(|()| server.wait()).unwrap();
+    outcome.unwrap();
+}
