@@ -3,7 +3,7 @@
 use super::Reply;
 use super::args::{Args, draw_of_pairs, integer, pairs};
 use super::errors::{INTEGER_OVERFLOW, NOT_A_FLOAT, invalid, reword};
-use super::number::parse_saturating;
+use super::number::{parse_float, parse_saturating};
 use crate::{ErrorKind, Result, Tx, View};
 
 pub(super) fn set(tx: &Tx, args: Args) -> Result<Reply> {
@@ -29,7 +29,8 @@ pub(super) fn increment(tx: &Tx, args: Args) -> Result<Reply> {
 
 pub(super) fn increment_float(tx: &Tx, args: Args) -> Result<Reply> {
     let by = parse_saturating(args[3]).ok_or_else(|| invalid(NOT_A_FLOAT))?;
-    if by.is_infinite() {
+    // A number too large for an `f64` is not infinite to Redis, so it fails later, as a sum.
+    if by.is_infinite() && parse_float(args[3]).is_some() {
         return Err(invalid("value is NaN or Infinity"));
     }
     let words = [

@@ -225,6 +225,8 @@ pub(super) static COMMANDS: &[Command] = &[
 
     row(String, "get", 2, ONE, "key", "Gets a string.",
         Read(|view, args| Ok(view.string(args[1]).get_ref()?.into()))),
+    row(String, "strlen", 2, ONE, "key", "Gets the length of a string.",
+        Read(|view, args| Ok(view.string(args[1]).get_ref()?.map_or(0, |it| it.len()).into()))),
     row(String, "set", -3, ONE,
         "key value [NX|XX] [GET] [EX secs|PX ms|EXAT unix-secs|PXAT unix-ms|KEEPTTL]",
         "Sets a key to a string, whatever it held.",

@@ -35,3 +35,14 @@ fn every_score_reads_back_from_its_text() {
         assert_eq!(parse_float(FloatText::new(score).as_bytes()), Some(score));
     }
 }
+
+#[test]
+fn a_float_increment_is_computed_in_an_f64() {
+    let db = new_db();
+    db.run("HSET h a 0.1");
+    assert_eq!(db.strings("HINCRBYFLOAT h a 0.2"), ["0.30000000000000004"]);
+    assert_eq!(db.error("HINCRBYFLOAT h a 1e999"), "ERR increment would produce NaN or Infinity");
+    assert_eq!(db.error("HINCRBYFLOAT h a inf"), "ERR value is NaN or Infinity");
+    db.run("SET t 1");
+    assert!(db.error("HINCRBYFLOAT t a 1e999").starts_with("WRONGTYPE "));
+}

@@ -65,7 +65,7 @@ const TEMPLATES: &str = "
     5 HINCRBYFLOAT hkey member score
     4 HRANDFIELD hkey [offset] [WITHVALUES]
     3 HSCAN hkey 0 [MATCH,pattern] [COUNT,count] [NOVALUES]
-    5 GET|GETDEL tkey
+    5 GET|GETDEL|STRLEN tkey
     8 SET tkey value [NX|XX] [GET] [KEEPTTL]
     8 SET tkey value [NX|XX] [GET] EX|PX|EXAT|PXAT time
     2 SETNX tkey value

@@ -139,6 +139,7 @@ pub const CASES: &[Case] = &[
     case("HDEL hash:{k} {m}").undo(RESTORE_FIELD),
     //
     once("GET string:{k}"),
+    once("STRLEN string:{k}"),
     once("MGET string:{k} string:{s}"),
     once("SET string:{k} {m}").undo(RESTORE_STRING),
     once("SETEX string:{k} 3600 {m}").undo(RESTORE_STRING),
