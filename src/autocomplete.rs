@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Bytes, Db, JobReads, JobWrites, Result, Select, Standalone, job_key};
+use crate::{Bytes, Db, JobReads, JobWrites, Result, Select, Standalone, job};
 
 /// A list of terms that completes a prefix in O(log n + results).
 ///
@@ -33,7 +33,7 @@ struct Terms {
 impl Autocomplete {
     /// The list called `name`. It reads and stores nothing yet.
     pub fn new(db: &Db, name: impl AsRef<[u8]>) -> Self {
-        let mut key = job_key::prefix("terms", name.as_ref());
+        let mut key = job::key_prefix("terms", name.as_ref());
         key.extend_from_slice(b"all");
         Self { terms: Arc::new(Terms { db: db.clone(), key }), access: Standalone }
     }

@@ -1,4 +1,38 @@
 //! Redis's sorted sets and sets as a durable embedded database.
+//!
+//! Data lives in memory, and is rebuilt at start-up from a snapshot and an append-only log. After
+//! any crash the database opens to a prefix of whole commits; [`Fsync`] says how long a prefix.
+//!
+//! ```
+//! # let dir = tempfile::tempdir().unwrap();
+//! use zsetdb::{Db, Select};
+//!
+//! let db = Db::open(&dir)?;
+//! db.zset("scores").insert("ada", 120.0)?;
+//! db.write(|tx| {
+//!     tx.zset("scores").increment("bob", 15.0)?;
+//!     tx.set("active").insert("bob")
+//! })?;
+//!
+//! let top = db.zset("scores").list(Select::ranks(..10).rev())?;
+//! assert_eq!(top[0].member, "ada");
+//! # Ok::<(), zsetdb::Error>(())
+//! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | open, sync, back up and close | [`Db`], [`Builder`] |
+//! | work on one key | [`ZSet`] and [`Select`], [`Set`], [`Hash`](struct@Hash), [`Str`], [`Key`] |
+//! | work on several | [`ZSets`], [`Sets`], [`Keys`] |
+//! | make several calls as one | [`Db::write`], [`Db::read`] |
+//! | run a command by its Redis name | [`Db::execute`] |
+//! | wait for a change, or for the disk | [`Watch`], [`Line`], [`Ticket`] |
+//! | use a ready-made job | [`Leaderboard`], [`DelayQueue`], [`RateLimiter`], [`Autocomplete`] |
+//!
+//! Keys, members and values are any bytes. They go in as `impl AsRef<[u8]>` and come back as
+//! [`Bytes`], which print as text. Every failure is one [`Error`], and absence is an `Option`.
+//!
+//! The features `calendar`, `server`, `cli` and `testing` are off by default.
 
 mod autocomplete;
 mod bytes;
@@ -8,8 +42,7 @@ pub mod command;
 mod db;
 mod effect;
 mod error;
-mod job_access;
-mod job_key;
+mod job;
 mod keyspace;
 pub mod leaderboard;
 mod limiter;
@@ -32,7 +65,7 @@ pub use clock::{Clock, SystemClock, Timestamp};
 pub use command::Reply;
 pub use db::{Attempt, Builder, Cancel, Db, Line, Stats, Ticket, Wait, Watch};
 pub use error::{Error, ErrorKind, Result};
-pub use job_access::{JobReads, JobWrites, Standalone};
+pub use job::{JobReads, JobWrites, Standalone};
 pub use keyspace::KeyType;
 pub use leaderboard::Leaderboard;
 pub use limiter::{AtCap, Decision, Denial, Limit, Quota, RateLimiter};
@@ -44,3 +77,7 @@ pub use ops::{
 pub use queue::{DeadJob, DelayQueue, Due, Job, JobCounts, JobState, Receipt, Retry};
 pub use storage::{AppendPath, CheckReport, Recovery, TornTail};
 pub use tx::{Fsync, Reads, Tx, View, Writes};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct ReadmeExamples;

@@ -20,7 +20,7 @@ use smallvec::SmallVec;
 use crate::limits::{self, MAX_KEY_BYTES, MAX_RATE_LIMITS};
 use crate::{
     ByteStr, Bytes, Db, Error, ErrorKind, Fsync, JobReads, JobWrites, Result, Standalone,
-    Timestamp, Tx, View, job_key,
+    Timestamp, Tx, View, job,
 };
 
 /// Decides whether a key, such as a user or an address, may do something now.
@@ -71,7 +71,7 @@ impl RateLimiter {
             db: db.with_fsync(Fsync::Never),
             fsync: db.fsync(),
             name: Bytes::from(&name),
-            prefix: job_key::prefix("limit", name.as_ref()).into(),
+            prefix: job::key_prefix("limit", name.as_ref()).into(),
             cap: None,
         };
         Self { shared: Arc::new(shared), access: Standalone }

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use crate::{
     ByteStr, Bytes, End, Entry, Error, ErrorKind, Hash, Reads, Result, Scores, Select, Timestamp,
-    Tx, View, ZSet, job_key,
+    Tx, View, ZSet, job,
 };
 
 /// The last error of a job whose worker never answered.
@@ -24,7 +24,7 @@ pub(super) struct Keys {
 
 impl Keys {
     pub fn new(name: &[u8]) -> Self {
-        let prefix = job_key::prefix("queue", name);
+        let prefix = job::key_prefix("queue", name);
         let key = |part: &str| Bytes::from(&[&prefix, part.as_bytes()].concat());
         Self {
             waiting: key("waiting"),

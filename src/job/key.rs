@@ -5,7 +5,7 @@
 //! are part of the data format.
 
 /// The start of every key of the `kind` of job called `name`.
-pub(crate) fn prefix(kind: &str, name: &[u8]) -> Vec<u8> {
+pub(crate) fn key_prefix(kind: &str, name: &[u8]) -> Vec<u8> {
     let mut prefix = format!("{kind}:{}:", name.len()).into_bytes();
     prefix.extend_from_slice(name);
     prefix.push(b':');
@@ -14,11 +14,11 @@ pub(crate) fn prefix(kind: &str, name: &[u8]) -> Vec<u8> {
 
 #[cfg(test)]
 mod tests {
-    use super::prefix;
+    use super::key_prefix;
 
     #[test]
     fn a_name_that_extends_another_does_not_extend_its_prefix() {
-        assert_eq!(prefix("queue", b"mail"), b"queue:4:mail:");
-        assert_eq!(prefix("queue", b"mail:due"), b"queue:8:mail:due:");
+        assert_eq!(key_prefix("queue", b"mail"), b"queue:4:mail:");
+        assert_eq!(key_prefix("queue", b"mail:due"), b"queue:8:mail:due:");
     }
 }
