@@ -543,3 +543,6 @@ impl Drop for Block {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;
