@@ -13,7 +13,6 @@ mod map;
 mod paged;
 mod prefetch;
 mod set;
-mod tags;
 mod zset;
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! Checks that the lanes are consistent, for the model tests.
 
+use super::express::FANOUT;
 use super::*;
 use crate::collections::block::Row;
 

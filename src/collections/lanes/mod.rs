@@ -6,12 +6,16 @@
 //! so a rank is a climb that adds spans and compares nothing. The owner decides what rows mean
 //! and where a bottom block splits.
 
+mod balance;
 mod express;
+mod finger;
 mod leaves;
 mod walk;
 
+pub(crate) use balance::Merged;
 pub(crate) use express::Position;
-use express::{FANOUT, Node, Parent, Separator};
+use express::{Node, Parent};
+pub(crate) use finger::Finger;
 pub(crate) use leaves::LeafId;
 use leaves::Leaves;
 pub(crate) use walk::{Direction, Frozen, Rows};
@@ -36,19 +40,6 @@ pub(super) struct Lanes {
     len: usize,
     max_leaf_len: usize,
     leaf_bytes: usize,
-}
-
-/// What [`Lanes::shrink`] did with a drained block.
-pub(super) struct Merged {
-    pub moved_rows: Block,
-    pub into: LeafId,
-}
-
-/// Where the last of a series of rising searches ended; see [`Lanes::locate_near`].
-pub(super) struct Finger {
-    node: u32,
-    /// The newest node whose blocks were prefetched, and the search that reached it.
-    fetched: Option<(u32, u64)>,
 }
 
 impl Lanes {
@@ -133,30 +124,6 @@ impl Lanes {
         LeafId((0..self.top_lane).fold(self.root, |node, _| self.node(node).child_for(target)))
     }
 
-    pub fn finger(&self) -> Finger {
-        Finger { node: self.leaves[self.first()].parent.node, fetched: None }
-    }
-
-    /// [`Self::locate`] by majors alone, which must be distinct. It starts from the last search,
-    /// and loads the blocks ahead.
-    #[inline(always)]
-    pub fn locate_near(&self, finger: &mut Finger, major: u64) -> LeafId {
-        let near = self.node(finger.node).inner_child_for(major);
-        near.map_or_else(|| self.move_finger(finger, major), LeafId)
-    }
-
-    fn move_finger(&self, finger: &mut Finger, major: u64) -> LeafId {
-        let leaf = self.locate(Position::major(major));
-        finger.node = self.leaves[leaf].parent.node;
-        if finger.fetched.is_none_or(|(node, at)| node != finger.node && major > at) {
-            finger.fetched = Some((finger.node, major));
-            for &child in self.node(finger.node).children() {
-                self.fetch(LeafId(child));
-            }
-        }
-        leaf
-    }
-
     /// The lowest major that belongs in this block.
     pub fn lower_bound(&self, leaf: LeafId) -> u64 {
         let mut parent = self.leaves[leaf].parent;
@@ -222,74 +189,6 @@ impl Lanes {
         rows.len() > self.max_leaf_len || rows.record_bytes() > MAX_LEAF_BYTES
     }
 
-    /// Adds a block of rows from `separator` up.
-    pub fn insert_after(&mut self, leaf: LeafId, separator: Position<'_>, rows: Block) -> LeafId {
-        let (span, parent) = (rows.len() as u32, self.leaves[leaf].parent);
-        self.leaf_bytes += rows.heap_bytes();
-        // Counted under the neighbour's link first; `link_after` moves it to its own.
-        self.add_rows(parent, span as i32);
-        let added = self.leaves.insert_after(leaf, rows);
-        self.link_after(parent, 1, separator.into(), added.0, span);
-        added
-    }
-
-    /// Adds a block at the end; the first one takes the place of the initial empty block.
-    pub fn push(&mut self, separator: Position<'_>, rows: Block) {
-        if self.len == 0 {
-            self.edit(self.first(), |first| *first = rows);
-        } else {
-            self.insert_after(self.last(), separator, rows);
-        }
-    }
-
-    /// Tidies a block that has lost rows: frees spare memory, or merges it into its neighbour.
-    #[inline]
-    pub fn shrink(&mut self, leaf: LeafId) -> Option<Merged> {
-        let rows = self.rows(leaf);
-        // The ends of a queue are about to be refilled or dropped.
-        let is_end = leaf == self.first() || leaf == self.last();
-        if rows.len() * 4 <= self.max_leaf_len && rows.record_bytes() * 4 <= MAX_LEAF_BYTES {
-            if rows.len() == 0 && self.len > 0 {
-                self.remove_leaf(leaf);
-                return None;
-            }
-            if !is_end && let Some(merged) = self.merge(leaf) {
-                return Some(merged);
-            }
-        }
-        if !is_end {
-            self.edit(leaf, Block::trim);
-        }
-        None
-    }
-
-    fn merge(&mut self, leaf: LeafId) -> Option<Merged> {
-        let Parent { node, link } = self.leaves[leaf].parent;
-        let node = self.node(node);
-        let heir_link = node.heir_of(link as usize)?;
-        let len = node.spans[heir_link] + node.spans[link as usize];
-        if len as usize * 4 > self.max_leaf_len * 3 {
-            return None;
-        }
-        let into = LeafId(node.children()[heir_link]);
-        let [ours, theirs] = [leaf, into].map(|id| self.rows(id)).map(|rows| (rows, 0..rows.len()));
-        if (ours.0.record_bytes() + theirs.0.record_bytes()) * 4 > MAX_LEAF_BYTES * 3 {
-            return None;
-        }
-        let joined = Block::join(if link == 0 { [ours, theirs] } else { [theirs, ours] });
-        self.edit(into, |rows| *rows = joined);
-        let moved_rows = self.edit(leaf, std::mem::take);
-        self.remove_leaf(leaf);
-        Some(Merged { moved_rows, into })
-    }
-
-    fn remove_leaf(&mut self, leaf: LeafId) {
-        let parent = self.leaves[leaf].parent;
-        self.leaf_bytes -= self.rows(leaf).heap_bytes();
-        self.leaves.remove(leaf);
-        self.unlink(parent, 1);
-    }
-
     #[inline]
     fn node(&self, id: u32) -> &Node {
         self.nodes[id as usize].as_deref().expect("links lead to live nodes")
@@ -298,21 +197,6 @@ impl Lanes {
     #[inline]
     fn node_mut(&mut self, id: u32) -> &mut Node {
         self.nodes[id as usize].as_deref_mut().expect("links lead to live nodes")
-    }
-
-    fn add_node(&mut self, node: Box<Node>, lane: Lane) -> u32 {
-        let id = self.unused_nodes.pop().unwrap_or_else(|| {
-            self.nodes.push(None);
-            self.nodes.len() as u32 - 1
-        });
-        self.nodes[id as usize] = Some(node);
-        self.adopt_children(id, lane, 0);
-        id
-    }
-
-    fn take_node(&mut self, id: u32) -> Node {
-        self.unused_nodes.push(id);
-        *self.nodes[id as usize].take().expect("links lead to live nodes")
     }
 
     #[inline]
@@ -324,86 +208,6 @@ impl Lanes {
             *span = span.wrapping_add_signed(added);
             parent = node.parent;
         }
-    }
-
-    /// Tells the children of `node`, from link `from` on, where they now hang.
-    fn adopt_children(&mut self, node: u32, lane: Lane, from: usize) {
-        for link in from..self.node(node).len() {
-            let child = self.node(node).children()[link];
-            let parent = Parent { node, link: link as u32 };
-            match lane {
-                1 => self.leaves[LeafId(child)].parent = parent,
-                _ => self.node_mut(child).parent = parent,
-            }
-        }
-    }
-
-    /// Adds a link in `lane` that takes `span` of the rows counted under the link `after`.
-    fn link_after(
-        &mut self,
-        after: Parent,
-        lane: Lane,
-        separator: Separator,
-        child: u32,
-        span: u32,
-    ) {
-        let (node, link) = (self.node_mut(after.node), after.link as usize + 1);
-        node.spans[link - 1] -= span;
-        node.insert(link, separator, child, span);
-        self.adopt_children(after.node, lane, link);
-        if self.node(after.node).len() < FANOUT {
-            return;
-        }
-        if lane == self.top_lane {
-            self.top_lane += 1;
-            self.root = self.add_node(Node::new(self.root, self.len as u32), self.top_lane);
-        }
-        // Rows that arrive in order never come back to fill the lower half.
-        let kept = if child == self.last().0 && lane == 1 { FANOUT * 7 / 8 } else { FANOUT / 2 };
-        let (separator, upper) = self.node_mut(after.node).split_off(kept);
-        let span = upper.span();
-        let upper = self.add_node(upper, lane);
-        self.link_after(self.node(after.node).parent, lane + 1, separator, upper, span);
-    }
-
-    /// Removes a link in `lane` that has no rows under it.
-    fn unlink(&mut self, at: Parent, lane: Lane) {
-        if self.node(at.node).len() == 1 {
-            let parent = self.take_node(at.node).parent;
-            return self.unlink(parent, lane + 1);
-        }
-        self.node_mut(at.node).remove(at.link as usize);
-        self.adopt_children(at.node, lane, at.link as usize);
-        self.shrink_node(at.node, lane);
-    }
-
-    fn shrink_node(&mut self, id: u32, lane: Lane) {
-        if lane == self.top_lane {
-            while self.top_lane > 1 && self.node(self.root).len() == 1 {
-                self.root = self.take_node(self.root).children()[0];
-                self.top_lane -= 1;
-                self.node_mut(self.root).parent = Parent::NONE;
-            }
-            return;
-        }
-        let (len, at) = (self.node(id).len(), self.node(id).parent);
-        let parent = self.node(at.node);
-        let Some(heir_link) = parent.heir_of(at.link as usize) else { return };
-        if len * 4 > FANOUT
-            || (len + self.node(parent.children()[heir_link]).len()) * 4 > FANOUT * 3
-        {
-            return;
-        }
-        let upper_link = heir_link.max(at.link as usize);
-        let (lower, upper) = (parent.children()[upper_link - 1], parent.children()[upper_link]);
-        let parent = self.node_mut(at.node);
-        parent.spans[upper_link - 1] += parent.spans[upper_link];
-        let separator = parent.remove(upper_link);
-        let upper = self.take_node(upper);
-        self.node_mut(lower).append(separator, upper);
-        self.adopt_children(lower, lane, 0);
-        self.adopt_children(at.node, lane + 1, upper_link);
-        self.shrink_node(at.node, lane + 1);
     }
 }
 

@@ -1,0 +1,82 @@
+//! Byte strings that need no allocation while they are short.
+
+use std::num::NonZeroU8;
+use std::ops::Deref;
+
+use super::short::padded;
+
+/// Bytes that are stored in place when there are at most `N`, which is at least 16.
+#[derive(Clone)]
+pub(crate) enum SmallBytes<const N: usize> {
+    Inline(Inline<N>),
+    Heap(Box<[u8]>),
+}
+
+/// The length comes last and is never zero, so that it can also serve as an enum's tag.
+#[derive(Clone)]
+#[repr(C)]
+pub(crate) struct Inline<const N: usize> {
+    bytes: [u8; N],
+    len_plus_one: NonZeroU8,
+}
+
+impl<const N: usize> Inline<N> {
+    /// `None` if there are more than `N` bytes.
+    #[inline(always)]
+    pub fn new(source: &[u8]) -> Option<Self> {
+        let word = |at: usize| {
+            let rest = source.get(at..).unwrap_or_default();
+            rest.first_chunk().copied().unwrap_or_else(|| padded(rest).to_le_bytes())
+        };
+        if source.len() > N {
+            return None;
+        }
+        let mut bytes = [0; N];
+        if source.len() < 16 {
+            bytes[..16].copy_from_slice(&padded(source).to_le_bytes());
+        } else {
+            for (index, chunk) in bytes.chunks_mut(16).enumerate() {
+                chunk.copy_from_slice(&word(16 * index)[..chunk.len()]);
+            }
+        }
+        Some(Self { bytes, len_plus_one: NonZeroU8::MIN.saturating_add(source.len() as u8) })
+    }
+
+    #[inline(always)]
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes[..usize::from(self.len_plus_one.get() - 1)]
+    }
+}
+
+impl<const N: usize> SmallBytes<N> {
+    #[inline(always)]
+    pub fn new(source: &[u8]) -> Self {
+        Inline::new(source).map_or_else(|| Self::Heap(source.into()), Self::Inline)
+    }
+
+    #[inline]
+    pub fn heap_bytes(&self) -> usize {
+        match self {
+            Self::Inline(_) => 0,
+            Self::Heap(bytes) => bytes.len(),
+        }
+    }
+}
+
+impl<const N: usize> Default for SmallBytes<N> {
+    fn default() -> Self {
+        Self::new(&[])
+    }
+}
+
+impl<const N: usize> Deref for SmallBytes<N> {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Inline(it) => it.bytes(),
+            Self::Heap(bytes) => bytes,
+        }
+    }
+}
