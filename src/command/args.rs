@@ -1,6 +1,6 @@
 //! The kinds of argument that several commands share, with Redis's errors for each.
 
-use super::errors::{NOT_A_FLOAT, NOT_AN_INTEGER, invalid, lower_case, syntax};
+use super::errors::{NOT_A_FLOAT, NOT_AN_INTEGER, invalid, lower_case, not_between, syntax};
 use super::{parse_float, parse_integer, wrong_arity};
 use crate::{Draw, Result, Timestamp, When};
 
@@ -77,13 +77,11 @@ pub(super) fn key_count(arg: &[u8]) -> Result<usize> {
 
 /// A negative count allows repeats.
 pub(super) fn draw(count: &[u8]) -> Result<Draw> {
-    let (count, most) = (integer(count)?, i64::MAX);
+    let count = integer(count)?;
     match to_count(count.wrapping_abs()) {
         Some(size) if count < 0 => Ok(Draw::Repeating(size)),
         Some(size) => Ok(Draw::Distinct(size)),
-        None => {
-            Err(invalid(format!("value is out of range, value must between -{most} and {most}")))
-        }
+        None => Err(not_between(-i64::MAX, i64::MAX)),
     }
 }
 

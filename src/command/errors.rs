@@ -53,6 +53,11 @@ pub(super) fn syntax() -> Error {
 }
 
 #[cold]
+pub(super) fn not_between(least: i64, most: i64) -> Error {
+    invalid(format!("value is out of range, value must between {least} and {most}"))
+}
+
+#[cold]
 pub(super) fn invalid_expire_time(name: &[u8]) -> Error {
     invalid(format!("invalid expire time in '{}' command", lower_case(name)))
 }

@@ -2,7 +2,7 @@
 
 use super::Reply;
 use super::args::{self, Args, Time, integer, is, one_of, optional};
-use super::errors::{excerpt, invalid, invalid_expire_time, syntax};
+use super::errors::{excerpt, invalid, invalid_expire_time, not_between, syntax};
 use crate::{KeyType, Result, Tx, View};
 
 pub(super) fn delete(tx: &Tx, args: Args) -> Result<Reply> {
@@ -18,12 +18,20 @@ pub(super) fn copy(tx: &Tx, args: Args) -> Result<Reply> {
     while let Some(option) = options.next() {
         if is(option, "REPLACE") {
             replaces = true;
-        } else if integer(options.next().filter(|_| is(option, "DB")).ok_or_else(syntax)?)? != 0 {
-            return Err(invalid("DB index is out of range"));
+        } else {
+            check_database(options.next().filter(|_| is(option, "DB")).ok_or_else(syntax)?)?;
         }
     }
     let (key, to) = (tx.key(args[1]), args[2]);
     Ok(if replaces { key.copy(to)? } else { key.copy_new(to)? }.into())
+}
+
+fn check_database(index: &[u8]) -> Result<()> {
+    match i32::try_from(integer(index)?) {
+        Ok(0) => Ok(()),
+        Ok(_) => Err(invalid("DB index is out of range")),
+        Err(_) => Err(not_between(i32::MIN.into(), i32::MAX.into())),
+    }
 }
 
 pub(super) fn flush(tx: &Tx, args: Args) -> Result<Reply> {

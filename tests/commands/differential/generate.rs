@@ -81,7 +81,7 @@ const TEMPLATES: &str = "
     2 TYPE key
     2 RENAME|RENAMENX key key
     2 RENAME|RENAMENX zkey zkey
-    2 COPY key key [DB,0] [REPLACE]
+    2 COPY key key [DB,0|0|0|1|2147483648] [REPLACE]
     2 KEYS pattern
     3 SCAN 0 [MATCH,pattern] [COUNT,count] [TYPE,zset|SET|hash|string|LIST]
     1 DBSIZE
