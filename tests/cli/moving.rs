@@ -42,6 +42,9 @@ fn to_a_cluster_and_back_changes_nothing() {
         assert_same(&shares.into_iter().flatten().collect(), &expected);
 
         sandbox.run(&format!("import {product} --from {}", nodes[2].url())).succeeds();
+        nodes[0].run("ACL SETUSER ada on >hunter2 ~* +@read");
+        let as_reader = nodes[0].url().replace("://", "://ada:hunter2@");
+        sandbox.run(&format!("import one-third --from {as_reader}")).exits(6, "NOPERM");
         let back = sandbox.serve(product);
         assert_same(&contents(&mut crate::fixture::connect(&back.url()).unwrap()), &expected);
     }
@@ -72,9 +75,10 @@ fn import_reports_what_it_cannot_represent() {
 fn a_user_who_may_only_read_can_import_from_a_server_without_pexpiretime() {
     let (sandbox, redis) =
         (Sandbox::new(), Peer::start(REDIS, "--rename-command PEXPIRETIME hidden"));
+    redis.run("HSETEX h EX 1000 FIELDS 1 f v");
     redis.run("SET k v EX 1000\nACL SETUSER ada on >hunter2 ~* +@read");
     let url = redis.url().replace("://", "://ada:hunter2@");
-    sandbox.run(&format!("import db --from {url}")).succeeds();
+    sandbox.run(&format!("import db --from {url}")).exits(0, "lost their deadlines");
     let seconds: u32 = sandbox.run("exec db TTL k").text().trim().parse().unwrap();
     assert!((900..=1000).contains(&seconds), "{seconds}");
 }

@@ -84,7 +84,8 @@ fn refuse_lookalikes(line: &[u8], words: &Words) -> Result<()> {
         let mend_all = |words: &Words| words.iter().map(|word| mend(word)).collect::<Vec<_>>();
         if split_line(mend(line).as_bytes()).is_ok_and(|it| mend_all(&it) != mend_all(words)) {
             let message = format!(
-                "{name} is outside quotes: type the plain character, or put it in 'quotes' to keep it"
+                "{name} is outside quotes: type the plain character, or put it in 'quotes' to \
+                 keep it"
             );
             return Err(Failure::new(Exit::CommandFailed, message));
         }

@@ -69,7 +69,7 @@ impl Remote {
     /// The primaries of the server's cluster, or `None` if it stands alone.
     pub fn primaries(&self, connection: &mut Connection) -> Result<Option<Vec<Self>>> {
         let mut list = || -> RedisResult<_> {
-            if !info_section(connection, "cluster")?.contains("cluster_enabled:1") {
+            if !is_cluster_node(connection)? {
                 return Ok(None);
             }
             let ranges: Vec<Vec<Value>> = redis::cmd("CLUSTER").arg("SLOTS").query(connection)?;
@@ -116,6 +116,13 @@ impl Remote {
         };
         Failure::new(Exit::Io, format!("cannot {action} {}: {reason}", self.address()))
     }
+}
+
+/// A user who may not see INFO can still tell, as a cluster refuses keys of two slots.
+fn is_cluster_node(connection: &mut Connection) -> RedisResult<bool> {
+    let across_slots = redis::cmd("EXISTS").arg(&["a", "b"]).exec(connection);
+    Ok(across_slots.is_err_and(|cause| cause.code() == Some("CROSSSLOT"))
+        || info_section(connection, "cluster")?.contains("cluster_enabled:1"))
 }
 
 /// A section of INFO, which is empty if this user may not see it.

@@ -22,7 +22,7 @@ pub(super) struct Source {
     /// Hosted servers may refuse MEMORY USAGE.
     tells_sizes: bool,
     keyspace: String,
-    counts_field_deadlines: bool,
+    may_have_field_deadlines: bool,
 }
 
 /// A key that is to be copied.
@@ -71,7 +71,7 @@ impl Source {
         // Redis's and Valkey's counts of the hashes whose fields have deadlines.
         let names = ["subexpiry=", "keys_with_volatile_items="];
         let mut counts = names.iter().flat_map(|name| keyspace.split(name).skip(1));
-        let counts_field_deadlines = counts.any(|count| !count.starts_with('0'));
+        let counts_some = counts.any(|count| !count.starts_with('0'));
         // A node of a cluster may answer MOVED, which shows that it knows the command.
         let mut allows = |words: &[&str]| {
             let probe = redis::Cmd::new().arg(words).exec(&mut connection);
@@ -79,8 +79,10 @@ impl Source {
         };
         let (tells_deadlines, tells_sizes) =
             (allows(&["PEXPIRETIME", ""]), allows(&["MEMORY", "USAGE", ""]));
+        let may_have_field_deadlines =
+            counts_some || (keyspace.is_empty() && allows(&["HPTTL", "", "FIELDS", "1", ""]));
         let link = Link::new(remote, connection, "read from");
-        Ok(Self { link, tells_deadlines, tells_sizes, keyspace, counts_field_deadlines })
+        Ok(Self { link, tells_deadlines, tells_sizes, keyspace, may_have_field_deadlines })
     }
 
     /// The number of each database on the server that has keys, and how many.
@@ -170,7 +172,7 @@ impl Source {
 
     /// Whether `key` is a hash and any of the fields among `items` has a deadline of its own.
     pub fn has_field_deadlines(&mut self, key: &Listed, items: &[Blob]) -> Result<bool> {
-        if key.kind != Kind::Hash || !self.counts_field_deadlines || items.is_empty() {
+        if key.kind != Kind::Hash || !self.may_have_field_deadlines || items.is_empty() {
             return Ok(false);
         }
         let fields: Vec<_> = items.iter().step_by(2).collect();
