@@ -15,7 +15,7 @@ use crate::machine::{peak_heap_bytes, resident_heap_bytes};
 use crate::workload::{BATCH_CALLS, batches, nanoseconds, time};
 
 /// Time for background threads and allocators to give memory back.
-const SETTLING_TIME: Duration = Duration::from_millis(300);
+const SETTLING_TIME: Duration = Duration::from_millis(600);
 /// Longer than it takes to charge a million keys.
 const LIMITER_WINDOW: Duration = Duration::from_secs(3);
 
