@@ -1,25 +1,32 @@
 //! The example in `docs/format.md` is what zsetdb reads and writes.
 
-use zsetdb::Db;
-use zsetdb::testing::SimDisk;
+use zsetdb::testing::{FakeClock, SimDisk, write_raw_database};
+use zsetdb::{Db, Scores, Timestamp};
 
 use crate::damage::{DIR, Files, builder, disk_with};
 
+const PAGE: &str = include_str!("../../docs/format.md");
+
+/// The bytes to the left of the comments, up to the end of a code block.
+fn parse_hex(block: &str) -> Vec<u8> {
+    let lines = block.trim_start().lines().take_while(|line| *line != "```");
+    let hex = lines.flat_map(|line| line.split_once('|').unwrap().0.split_whitespace());
+    hex.map(|byte| u8::from_str_radix(byte, 16).unwrap()).collect()
+}
+
 fn example() -> Files {
-    let blocks = include_str!("../../docs/format.md").split("```hex").skip(1);
     let file = |block: &str| {
-        let mut lines = block.trim_start().lines().take_while(|line| *line != "```");
-        let name = lines.next().unwrap().trim_start_matches("# ").to_owned();
-        let hex = lines.flat_map(|line| line.split_once('|').unwrap().0.split_whitespace());
-        (name, hex.map(|byte| u8::from_str_radix(byte, 16).unwrap()).collect())
+        let (name, hex) = block.trim_start().split_once('\n').unwrap();
+        (name.trim_start_matches("# ").trim_end().to_owned(), parse_hex(hex))
     };
-    blocks.map(file).collect()
+    PAGE.split("```hex").skip(1).map(file).collect()
 }
 
 /// Blanks what is random, and the checksums that depend on it.
 fn without_ids(mut files: Files) -> Files {
     for (name, bytes) in &mut files {
-        let mut blanks = vec![12..20];
+        let database_id = 12..20;
+        let mut blanks = vec![database_id];
         if name == "MANIFEST" {
             blanks.extend([52..56, 72..76, 92..96]);
         } else {
@@ -51,4 +58,20 @@ fn the_documented_calls_write_the_documented_bytes() {
     db.set("online").insert("ada").unwrap();
     db.close().unwrap();
     assert_eq!(without_ids(disk.files(DIR)), without_ids(example()));
+}
+
+#[test]
+fn the_documented_effects_mean_what_is_documented() {
+    let (disk, commit) = (SimDisk::new(0), parse_hex(PAGE.split_once("```effects").unwrap().1));
+    write_raw_database(&disk, DIR, &[], &[&commit]).unwrap();
+    let db = builder(&disk).clock(FakeClock::default()).open_existing(DIR).unwrap();
+    assert_eq!(db.keys().len().unwrap(), 4);
+    for (key, deadline) in [("y", Some(Timestamp::from_millis(4_102_444_800_000))), ("z", None)] {
+        assert_eq!(db.zset(key).len().unwrap(), 1);
+        assert_eq!(db.zset(key).get("b").unwrap(), Some(Scores { score: 1.0, subscore: 300 }));
+        assert_eq!(db.key(key).deadline().unwrap(), deadline);
+    }
+    assert_eq!(db.set("t").list().unwrap(), ["b"]);
+    assert_eq!(db.hash("h").len().unwrap(), 1);
+    assert_eq!(db.hash("h").get("f").unwrap().unwrap(), "v");
 }
