@@ -5,7 +5,8 @@
 use std::thread;
 use std::time::Duration;
 
-use zsetdb::{Db, DelayQueue, Due, Job, Result, Retry, Wait};
+use zsetdb::queue::{Due, Job, Retry};
+use zsetdb::{Db, DelayQueue, Result, Wait};
 
 const LEASE: Duration = Duration::from_secs(30);
 const MOMENT: Duration = Duration::from_millis(100);

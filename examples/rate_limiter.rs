@@ -4,7 +4,8 @@
 
 use std::time::Duration;
 
-use zsetdb::{AtCap, Db, Denial, Limit, Quota, RateLimiter, Result};
+use zsetdb::limiter::{AtCap, Denial, Limit};
+use zsetdb::{Db, Quota, RateLimiter, Result};
 
 const MINUTE: Duration = Duration::from_secs(60);
 const PER_USER: Quota = Quota::sliding_window(2, MINUTE);

@@ -20,7 +20,9 @@ use axum::routing::{get, post};
 use tokio::net::TcpListener;
 use tokio::task::spawn_blocking;
 use zsetdb::leaderboard::Scoring;
-use zsetdb::{AtCap, Db, DelayQueue, Job, Leaderboard, Quota, RateLimiter, Wait};
+use zsetdb::limiter::AtCap;
+use zsetdb::queue::Job;
+use zsetdb::{Db, DelayQueue, Leaderboard, Quota, RateLimiter, Wait};
 
 const PER_PLAYER: Quota = Quota::sliding_window(5, Duration::from_secs(10));
 /// Points count after this long, in which a moderator could cancel their job.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Bytes, Db, JobReads, JobWrites, Result, Select, Standalone, job};
+use crate::{Bytes, Db, ReadScope, Result, Select, Standalone, WriteScope, job};
 
 /// A list of terms that completes a prefix in O(log n + results).
 ///
@@ -39,12 +39,12 @@ impl Autocomplete {
     }
 
     /// The same list, with calls that are part of a caller's `&Tx` or read its `View`.
-    pub fn within<A: JobReads>(&self, access: A) -> Autocomplete<A> {
+    pub fn within<A: ReadScope>(&self, access: A) -> Autocomplete<A> {
         Autocomplete { terms: self.terms.clone(), access }
     }
 }
 
-impl<A: JobReads> Autocomplete<A> {
+impl<A: ReadScope> Autocomplete<A> {
     /// The first `limit` terms that start with `prefix`, in order.
     pub fn complete(&self, prefix: impl AsRef<[u8]>, limit: usize) -> Result<Vec<Bytes>> {
         const USUAL_LIMIT: usize = 32;
@@ -72,7 +72,7 @@ impl<A: JobReads> Autocomplete<A> {
     }
 }
 
-impl<A: JobWrites> Autocomplete<A> {
+impl<A: WriteScope> Autocomplete<A> {
     /// Adds a term, and returns whether it is new.
     pub fn add(&self, term: impl AsRef<[u8]>) -> Result<bool> {
         let Terms { db, key } = &*self.terms;

@@ -45,10 +45,10 @@ mod error;
 mod job;
 mod keyspace;
 pub mod leaderboard;
-mod limiter;
+pub mod limiter;
 pub mod limits;
 mod ops;
-mod queue;
+pub mod queue;
 mod random;
 mod score;
 #[cfg(feature = "server")]
@@ -65,16 +65,16 @@ pub use clock::{Clock, SystemClock, Timestamp};
 pub use command::Reply;
 pub use db::{Attempt, Builder, Cancel, Db, Line, Stats, Ticket, Wait, Watch};
 pub use error::{Error, ErrorKind, Result};
-pub use job::{JobReads, JobWrites, Standalone};
+pub use job::{ReadScope, Standalone, WriteScope};
 pub use keyspace::KeyType;
 pub use leaderboard::Leaderboard;
-pub use limiter::{AtCap, Decision, Denial, Limit, Quota, RateLimiter};
+pub use limiter::{Quota, RateLimiter};
 pub use ops::{
     Aggregate, Cursor, Draw, End, Entry, Expiry, Hash, Key, Keys, Outcome, Page, Place, Scan,
     Scores, Select, Set, SetCombination, Sets, Str, Subscores, Tally, When, ZSet, ZSetCombination,
     ZSets,
 };
-pub use queue::{DeadJob, DelayQueue, Due, Job, JobCounts, JobState, Receipt, Retry};
+pub use queue::DelayQueue;
 pub use storage::{AppendPath, CheckReport, Recovery, TornTail};
 pub use tx::{Fsync, Reads, Tx, View, Writes};
 

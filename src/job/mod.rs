@@ -1,7 +1,7 @@
 //! What leaderboards, autocompleters, queues and limiters have in common.
 
-mod access;
 mod key;
+mod scope;
 
-pub use access::{JobReads, JobWrites, Standalone};
 pub(crate) use key::key_prefix;
+pub use scope::{ReadScope, Standalone, WriteScope};

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use super::submission::exact_sum;
 use super::{Board, Leaderboard, Scoring, Submission, Submitted};
-use crate::{Error, ErrorKind, JobReads, JobWrites, Result, Standalone, Timestamp, Tx};
+use crate::{Error, ErrorKind, ReadScope, Result, Standalone, Timestamp, Tx, WriteScope};
 
 /// A kind of calendar period. Each starts at midnight in the calendar's time zone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -102,7 +102,7 @@ impl Calendar {
     }
 
     /// The same calendar, with calls that are part of a caller's `&Tx` or read its `View`.
-    pub fn within<A: JobReads>(&self, access: A) -> Calendar<A> {
+    pub fn within<A: ReadScope>(&self, access: A) -> Calendar<A> {
         Calendar { schedule: self.schedule.clone(), access }
     }
 
@@ -115,7 +115,7 @@ impl Calendar {
     }
 }
 
-impl<A: JobReads> Calendar<A> {
+impl<A: ReadScope> Calendar<A> {
     /// The board of today, this week or this month. It stays on that period when the next begins,
     /// and a write to it changes no other.
     pub fn current(&self, period: Period) -> Result<Leaderboard<A>> {
@@ -145,7 +145,7 @@ impl<A: JobReads> Calendar<A> {
     }
 }
 
-impl<A: JobWrites> Calendar<A> {
+impl<A: WriteScope> Calendar<A> {
     /// Submits a score to the current period of each kind, and says what it did in the shortest.
     pub fn submit(
         &self,

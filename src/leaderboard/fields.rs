@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{Board, Leaderboard};
-use crate::{ByteStr, Bytes, JobReads, JobWrites, Result, Tx};
+use crate::{ByteStr, Bytes, ReadScope, Result, Tx, WriteScope};
 
 /// One player's named values, in the order of their names.
 #[derive(Clone, Default)]
@@ -63,7 +63,7 @@ impl fmt::Debug for Fields {
     }
 }
 
-impl<A: JobReads> Leaderboard<A> {
+impl<A: ReadScope> Leaderboard<A> {
     /// A player's own fields, whether or not they have a score.
     pub fn player_fields(&self, player: impl AsRef<[u8]>) -> Result<Fields> {
         self.read(|board, view| board.keys.player_fields.of(view, player.as_ref()))
@@ -75,7 +75,7 @@ impl<A: JobReads> Leaderboard<A> {
     }
 }
 
-impl<A: JobWrites> Leaderboard<A> {
+impl<A: WriteScope> Leaderboard<A> {
     /// Sets fields that belong to the player, such as name and avatar. They come with the player's
     /// row in every period, and stay until [`forget`](Self::forget).
     ///

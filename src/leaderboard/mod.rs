@@ -31,7 +31,7 @@ pub use rules::{Places, Scoring, Ties, Wins};
 pub use submission::Submission;
 pub use submit::{Submitted, Verdict};
 
-use crate::{Db, JobReads, JobWrites, Result, Standalone, Timestamp, Tx, View};
+use crate::{Db, ReadScope, Result, Standalone, Timestamp, Tx, View, WriteScope};
 
 /// Players ranked by score. Unless told otherwise, the highest score wins, a player's best counts,
 /// and equal scores rank by who got there first.
@@ -125,7 +125,7 @@ impl Leaderboard {
     /// })?;
     /// # Ok::<(), zsetdb::Error>(())
     /// ```
-    pub fn within<A: JobReads>(&self, access: A) -> Leaderboard<A> {
+    pub fn within<A: ReadScope>(&self, access: A) -> Leaderboard<A> {
         Leaderboard { board: self.board.clone(), access }
     }
 }
@@ -137,14 +137,14 @@ impl<A> Leaderboard<A> {
     }
 }
 
-impl<A: JobReads> Leaderboard<A> {
+impl<A: ReadScope> Leaderboard<A> {
     #[inline]
     fn read<T>(&self, read: impl FnOnce(&Board, View<'_>) -> Result<T>) -> Result<T> {
         self.access.read_on(&self.board.db, |view| read(&self.board, view))
     }
 }
 
-impl<A: JobWrites> Leaderboard<A> {
+impl<A: WriteScope> Leaderboard<A> {
     #[inline]
     fn write<T>(&self, write: impl FnOnce(&Board, &Tx<'_>) -> Result<T>) -> Result<T> {
         self.access.write_on(&self.board.db, |tx| write(&self.board, tx))

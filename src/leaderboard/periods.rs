@@ -5,10 +5,10 @@ use std::sync::Arc;
 use super::keys::{PeriodKeys, WHOLE_BOARD};
 use super::{Board, Leaderboard};
 use crate::{
-    ByteStr, Bytes, Error, ErrorKind, JobReads, JobWrites, Result, Select, Timestamp, Tx, View,
+    ByteStr, Bytes, Error, ErrorKind, ReadScope, Result, Select, Timestamp, Tx, View, WriteScope,
 };
 
-impl<A: JobReads> Leaderboard<A> {
+impl<A: ReadScope> Leaderboard<A> {
     /// The period called `label`, such as a season: a board with the same settings and player
     /// fields, and with scores and period fields of its own. The label `all` is the board that
     /// [`new`](Leaderboard::new) returns.
@@ -35,7 +35,7 @@ impl<A: JobReads> Leaderboard<A> {
     }
 }
 
-impl<A: JobWrites> Leaderboard<A> {
+impl<A: WriteScope> Leaderboard<A> {
     /// Deletes the scores and period fields of this period. Player fields and other periods stay.
     pub fn clear(&self) -> Result<()> {
         self.write(|board, tx| {

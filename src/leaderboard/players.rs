@@ -2,9 +2,9 @@
 
 use super::keys::PeriodKeys;
 use super::{Board, Leaderboard};
-use crate::{Error, ErrorKind, JobWrites, Result, Tx, View};
+use crate::{Error, ErrorKind, Result, Tx, View, WriteScope};
 
-impl<A: JobWrites> Leaderboard<A> {
+impl<A: WriteScope> Leaderboard<A> {
     /// Removes a player's score and period fields from this period. Returns whether there were any.
     pub fn remove(&self, player: impl AsRef<[u8]>) -> Result<bool> {
         self.write(|board, tx| board.period.remove_player(tx, player.as_ref()))

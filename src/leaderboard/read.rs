@@ -1,7 +1,7 @@
 //! Reading rows and places.
 
 use super::{Board, Fields, Leaderboard, Places, Wins};
-use crate::{Bytes, Error, ErrorKind, JobReads, Result, Scores, View};
+use crate::{Bytes, Error, ErrorKind, ReadScope, Result, Scores, View};
 
 /// A player's line on a board.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,7 +19,7 @@ pub struct Row {
     pub period_fields: Fields,
 }
 
-impl<A: JobReads> Leaderboard<A> {
+impl<A: ReadScope> Leaderboard<A> {
     /// How many players there are.
     pub fn len(&self) -> Result<usize> {
         self.read(|board, view| view.zset(&board.period.scores).len())

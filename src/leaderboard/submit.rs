@@ -2,7 +2,7 @@
 
 use super::submission::exact_sum;
 use super::{Board, Leaderboard, Scoring, Submission, Ties};
-use crate::{Error, ErrorKind, JobWrites, Result, Scores, Tx};
+use crate::{Error, ErrorKind, Result, Scores, Tx, WriteScope};
 
 /// What a submit did.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -29,7 +29,7 @@ pub enum Verdict {
     BelowCap,
 }
 
-impl<A: JobWrites> Leaderboard<A> {
+impl<A: WriteScope> Leaderboard<A> {
     /// Submits a score, which counts as the board's [`Scoring`] says. A submit that leaves the
     /// score as it was keeps the player's place.
     ///

@@ -1,6 +1,7 @@
 //! Rate limits by sliding window or GCRA.
 //!
-//! A request first reads the count of each of its limits, and writes only once all have room.
+//! A [`RateLimiter`] first reads the count of each of a request's limits, and writes only once all
+//! have room.
 
 mod cap;
 mod gcra;
@@ -19,8 +20,8 @@ use smallvec::SmallVec;
 
 use crate::limits::{self, MAX_KEY_BYTES, MAX_RATE_LIMITS};
 use crate::{
-    ByteStr, Bytes, Db, Error, ErrorKind, Fsync, JobReads, JobWrites, Result, Standalone,
-    Timestamp, Tx, View, job,
+    ByteStr, Bytes, Db, Error, ErrorKind, Fsync, ReadScope, Result, Standalone, Timestamp, Tx,
+    View, WriteScope, job,
 };
 
 /// Decides whether a key, such as a user or an address, may do something now.
@@ -89,12 +90,12 @@ impl RateLimiter {
     }
 
     /// The same limiter in a transaction or on a view of its database.
-    pub fn within<A: JobReads>(&self, access: A) -> RateLimiter<A> {
+    pub fn within<A: ReadScope>(&self, access: A) -> RateLimiter<A> {
         RateLimiter { shared: self.shared.clone(), access }
     }
 }
 
-impl<A: JobReads> RateLimiter<A> {
+impl<A: ReadScope> RateLimiter<A> {
     /// Says whether [`acquire`](Self::acquire) would be allowed, and what remains. It takes nothing.
     pub fn peek(&self, key: impl AsRef<[u8]>, quota: Quota) -> Result<Decision> {
         self.peek_all(&[Limit::new(&key, quota)])
@@ -110,7 +111,7 @@ impl<A: JobReads> RateLimiter<A> {
     }
 }
 
-impl<A: JobWrites> RateLimiter<A> {
+impl<A: WriteScope> RateLimiter<A> {
     /// Takes 1 from the quota of `key`, if it has that much left.
     pub fn acquire(&self, key: impl AsRef<[u8]>, quota: Quota) -> Result<Decision> {
         self.acquire_n(key, quota, 1)
@@ -126,7 +127,8 @@ impl<A: JobWrites> RateLimiter<A> {
     ///
     /// ```
     /// # use std::time::Duration;
-    /// # use zsetdb::{Denial, Limit, Quota, RateLimiter};
+    /// # use zsetdb::limiter::{Denial, Limit};
+    /// # use zsetdb::{Quota, RateLimiter};
     /// # let limiter = RateLimiter::new(&zsetdb::Db::in_memory()?, "api");
     /// let minute = Duration::from_secs(60);
     /// let request = [

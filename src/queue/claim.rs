@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::store::{self, Slot, Store, put};
 use super::{DelayQueue, Due, Job, Receipt, Retry};
 use crate::limits::{self, MAX_CLAIMED_JOBS};
-use crate::{Attempt, End, Entry, Error, JobWrites, Result, Select, Timestamp, Tx, Wait};
+use crate::{Attempt, End, Entry, Error, Result, Select, Timestamp, Tx, Wait, WriteScope};
 
 type InTx<'q, 't, 'db> = Store<'q, &'t Tx<'db>>;
 
@@ -73,7 +73,7 @@ impl DelayQueue {
     }
 }
 
-impl<A: JobWrites> DelayQueue<A> {
+impl<A: WriteScope> DelayQueue<A> {
     /// Takes the job that has been due longest, if any is due, and holds it for `lease`.
     pub fn claim(&self, lease: Duration) -> Result<Option<Job>> {
         self.check_claim(1, lease)?;

@@ -2,9 +2,9 @@
 
 use super::store::{LEASE_LAPSED, Slot};
 use super::{DeadJob, DelayQueue, Due};
-use crate::{JobReads, JobWrites, Result, Select};
+use crate::{ReadScope, Result, Select, WriteScope};
 
-impl<A: JobReads> DelayQueue<A> {
+impl<A: ReadScope> DelayQueue<A> {
     /// Up to `limit` dead jobs, oldest first, after skipping `offset` of them.
     pub fn dead(&self, offset: usize, limit: usize) -> Result<Vec<DeadJob>> {
         self.access.read_on(&self.shared.db, |view| {
@@ -28,7 +28,7 @@ impl<A: JobReads> DelayQueue<A> {
     }
 }
 
-impl<A: JobWrites> DelayQueue<A> {
+impl<A: WriteScope> DelayQueue<A> {
     /// Gives a dead job all its attempts again. Returns false if no dead job has this id.
     pub fn requeue(&self, id: impl AsRef<[u8]>, due: impl Into<Due>) -> Result<bool> {
         self.access.write_on(&self.shared.db, |tx| {

@@ -1,5 +1,7 @@
 //! A queue of delayed jobs with leases, retries and a dead-letter set.
 //!
+//! Start at [`DelayQueue`].
+//!
 //! A job's id is in exactly one of three sorted sets: waiting, leased or dead. No thread watches
 //! the leases: one that has lapsed stays where it is until a write needs the job, and reads count
 //! it as what it will become.
@@ -16,7 +18,7 @@ use std::time::Duration;
 pub use job::{DeadJob, Due, Job, JobCounts, JobState, Receipt, Retry};
 use store::{Keys, Slot, Store};
 
-use crate::{Bytes, Cancel, Db, JobReads, JobWrites, Result, Select, Standalone, Timestamp};
+use crate::{Bytes, Cancel, Db, ReadScope, Result, Select, Standalone, Timestamp, WriteScope};
 
 /// Jobs that become due at a time, and are delivered at least once.
 ///
@@ -27,7 +29,8 @@ use crate::{Bytes, Cancel, Db, JobReads, JobWrites, Result, Select, Standalone, 
 /// ```
 /// # let db = zsetdb::Db::in_memory()?;
 /// use std::time::Duration;
-/// use zsetdb::{DelayQueue, Due};
+/// use zsetdb::queue::Due;
+/// use zsetdb::DelayQueue;
 ///
 /// let mail = DelayQueue::new(&db, "mail");
 /// mail.push("welcome ada", Due::NOW)?;
@@ -104,7 +107,7 @@ impl DelayQueue {
     /// ```
     /// # let db = zsetdb::Db::in_memory()?;
     /// # let queue = zsetdb::DelayQueue::new(&db, "rewards");
-    /// # queue.push("ada", zsetdb::Due::NOW)?;
+    /// # queue.push("ada", zsetdb::queue::Due::NOW)?;
     /// # let job = queue.claim(std::time::Duration::from_secs(30))?.unwrap();
     /// db.write(|tx| {
     ///     if queue.within(tx).ack(&job.receipt)? {
@@ -115,7 +118,7 @@ impl DelayQueue {
     /// # assert_eq!(db.zset("points").score("ada")?, Some(10.0));
     /// # Ok::<(), zsetdb::Error>(())
     /// ```
-    pub fn within<A: JobReads>(&self, access: A) -> DelayQueue<A> {
+    pub fn within<A: ReadScope>(&self, access: A) -> DelayQueue<A> {
         DelayQueue { shared: self.shared.clone(), retries: self.retries, access }
     }
 }
@@ -134,7 +137,7 @@ impl<A> DelayQueue<A> {
     }
 }
 
-impl<A: JobReads> DelayQueue<A> {
+impl<A: ReadScope> DelayQueue<A> {
     /// What the job with this id is doing, or `None` if it is not in the queue.
     pub fn state(&self, id: impl AsRef<[u8]>) -> Result<Option<JobState>> {
         self.access.read_on(&self.shared.db, |view| {
@@ -173,7 +176,7 @@ impl<A: JobReads> DelayQueue<A> {
     }
 }
 
-impl<A: JobWrites> DelayQueue<A> {
+impl<A: WriteScope> DelayQueue<A> {
     /// Adds a job that is due at a time or after a delay, and returns the random id it was given.
     pub fn push(&self, payload: impl AsRef<[u8]>, due: impl Into<Due>) -> Result<Bytes> {
         self.access.write_on(&self.shared.db, |tx| {

@@ -3,10 +3,9 @@
 use std::time::Duration;
 
 use zsetdb::leaderboard::{Submission, Ties, Wins};
-use zsetdb::{
-    AtCap, Autocomplete, Db, DelayQueue, Denial, Due, JobState, Leaderboard, Quota, RateLimiter,
-    Result,
-};
+use zsetdb::limiter::{AtCap, Denial};
+use zsetdb::queue::{Due, JobState};
+use zsetdb::{Autocomplete, Db, DelayQueue, Leaderboard, Quota, RateLimiter, Result};
 
 const HOUR: Duration = Duration::from_secs(3600);
 const WINDOW: Quota = Quota::sliding_window(10, HOUR);

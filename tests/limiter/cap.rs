@@ -1,6 +1,7 @@
 //! The cap on tracked keys.
 
-use zsetdb::{AtCap, Clock, Denial, ErrorKind, Limit, Quota, Result};
+use zsetdb::limiter::{AtCap, Denial, Limit};
+use zsetdb::{Clock, ErrorKind, Quota, Result};
 
 use crate::{DAY, MILLI, MINUTE, SECOND, both, still_limiter, use_up};
 

@@ -4,8 +4,9 @@ use std::sync::Barrier;
 use std::thread;
 use std::time::Duration;
 
+use zsetdb::limiter::{Decision, Denial, Limit};
 use zsetdb::limits::MAX_RATE_LIMITS;
-use zsetdb::{Clock, Decision, Denial, ErrorKind, Limit, Quota, RateLimiter, Result};
+use zsetdb::{Clock, ErrorKind, Quota, RateLimiter, Result};
 
 use crate::{DAY, MILLI, MINUTE, SECOND, both, still_limiter, use_up};
 
@@ -214,7 +215,7 @@ fn names_and_keys_with_any_separator_never_collide() {
     let texts: [&[u8]; 9] =
         [b"", b":", b"a", b"a:", b"keys", b"a:w:60000:", b"w:60000:a", b"0:a", b"\xff\0\r\n"];
     for name in texts {
-        let limiter = RateLimiter::new(&db, name).max_keys(100, zsetdb::AtCap::DenyNew);
+        let limiter = RateLimiter::new(&db, name).max_keys(100, zsetdb::limiter::AtCap::DenyNew);
         for key in texts {
             assert_eq!(both(2).map(|quota| use_up(&limiter, key, quota)), [2, 2]);
         }

@@ -1,7 +1,8 @@
 //! What a limiter writes, when it waits for the disk, and when it lets go.
 
+use zsetdb::limiter::AtCap;
 use zsetdb::testing::{FakeClock, SimDisk};
-use zsetdb::{AtCap, Clock, Db, Error, ErrorKind, Fsync, RateLimiter, Result, Scores};
+use zsetdb::{Clock, Db, Error, ErrorKind, Fsync, RateLimiter, Result, Scores};
 
 use crate::{DAY, MINUTE, SECOND, both, still_limiter, use_up};
 

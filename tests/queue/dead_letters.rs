@@ -1,6 +1,7 @@
 //! Jobs that have failed for good.
 
-use zsetdb::{Clock, DelayQueue, Due, JobState, Result, Retry};
+use zsetdb::queue::{Due, JobState, Retry};
+use zsetdb::{Clock, DelayQueue, Result};
 
 use crate::{LEASE, SECOND, claim, claim_all, counts, push_all, still_queue};
 

@@ -1,7 +1,8 @@
 //! Commits, restarts and the stored format.
 
+use zsetdb::queue::Due;
 use zsetdb::testing::{FakeClock, SimDisk};
-use zsetdb::{Clock, Db, DelayQueue, Due, Error, ErrorKind, Fsync, Result, Scores};
+use zsetdb::{Clock, Db, DelayQueue, Error, ErrorKind, Fsync, Result, Scores};
 
 use crate::{LEASE, SECOND, claim, claim_all, counts, kind, push_all, still_queue};
 

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use zsetdb::limits::MAX_CLAIMED_JOBS;
-use zsetdb::{Clock, Due, ErrorKind, JobState, Receipt, Result, Retry, Wait};
+use zsetdb::queue::{Due, JobState, Receipt, Retry};
+use zsetdb::{Clock, ErrorKind, Result, Wait};
 
 use crate::{LEASE, MILLI, SECOND, claim, claim_all, counts, kind, push_all, still_queue};
 

@@ -8,8 +8,9 @@ mod workers;
 
 use std::time::Duration;
 
+use zsetdb::queue::{Due, Job, JobCounts};
 use zsetdb::testing::FakeClock;
-use zsetdb::{Db, DelayQueue, Due, ErrorKind, Job, JobCounts, Result};
+use zsetdb::{Db, DelayQueue, ErrorKind, Result};
 
 const MILLI: Duration = Duration::from_millis(1);
 const SECOND: Duration = Duration::from_secs(1);

@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use zsetdb::{Clock, Db, DelayQueue, Due, ErrorKind, JobState, Timestamp};
+use zsetdb::queue::{Due, JobState};
+use zsetdb::{Clock, Db, DelayQueue, ErrorKind, Timestamp};
 
 use crate::{LEASE, MILLI, SECOND, claim, claim_all, counts, kind, push_all, still_queue};
 

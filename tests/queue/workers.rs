@@ -6,8 +6,9 @@ use std::sync::{Barrier, Mutex};
 use std::task::Waker;
 use std::thread::{self, JoinHandle};
 
+use zsetdb::queue::{Due, Job};
 use zsetdb::testing::FakeClock;
-use zsetdb::{Cancel, Clock, Db, DelayQueue, Due, ErrorKind, Job, Result, Timestamp, Wait};
+use zsetdb::{Cancel, Clock, Db, DelayQueue, ErrorKind, Result, Timestamp, Wait};
 
 use crate::{LEASE, MILLI, SECOND, claim, counts, kind, push_all, still_queue};
 
@@ -182,7 +183,9 @@ fn under_contention_no_job_is_held_twice_or_lost() -> Result<()> {
                 match fate {
                     0 => {}
                     1 => assert!(queue.release(&job.receipt)?),
-                    2 => assert_ne!(queue.retry(&job.receipt, "busy")?, zsetdb::Retry::Stale),
+                    2 => {
+                        assert_ne!(queue.retry(&job.receipt, "busy")?, zsetdb::queue::Retry::Stale)
+                    }
                     _ => {
                         assert!(queue.ack(&job.receipt)?);
                         acked.lock().unwrap().push(job.payload.to_str()?.parse::<usize>().unwrap());

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use zsetdb::{Db, Error, ErrorKind, Limit, Quota, RateLimiter, Result, Timestamp};
+use zsetdb::limiter::Limit;
+use zsetdb::{Db, Error, ErrorKind, Quota, RateLimiter, Result, Timestamp};
 
 use crate::harness::{Dice, Workload};
 

@@ -4,7 +4,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use zsetdb::{Db, DelayQueue, Receipt, Result, Select, Timestamp, Tx};
+use zsetdb::queue::Receipt;
+use zsetdb::{Db, DelayQueue, Result, Select, Timestamp, Tx};
 
 use crate::harness::{Dice, Workload};
 
@@ -90,7 +91,7 @@ impl Workload for Queue {
             })?,
             (4..7, Some(Stage::Leased { token, .. }), Some(job)) => {
                 job.end_attempt(due);
-                queue.retry_at(&receipt(token), "it failed", due)? != zsetdb::Retry::Stale
+                queue.retry_at(&receipt(token), "it failed", due)? != zsetdb::queue::Retry::Stale
             }
             (1..5, Some(Stage::Dead), Some(job)) => {
                 (job.attempts, job.stage) = (0, Stage::Waiting { due });

@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use zsetdb::leaderboard::{Calendar, Period, Row, Scoring};
-use zsetdb::{
-    Autocomplete, Db, Decision, DelayQueue, Leaderboard, Limit, Quota, RateLimiter, Timestamp,
-};
+use zsetdb::limiter::{Decision, Limit};
+use zsetdb::{Autocomplete, Db, DelayQueue, Leaderboard, Quota, RateLimiter, Timestamp};
 
 use super::{Job, LEASE, PAYLOAD, Request};
 use crate::answers::Answers;

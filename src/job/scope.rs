@@ -2,38 +2,49 @@
 
 use crate::{Db, Result, Tx, View};
 
-/// Marks a job whose calls each lock the database and commit by themselves.
+/// The scope that a leaderboard, queue, limiter or autocompleter starts with: each call locks the
+/// database and commits by itself.
 #[derive(Clone, Copy, Debug)]
 pub struct Standalone;
 
-/// Where a job can read: [`Standalone`], `&Tx` or [`View`].
-pub trait JobReads: Copy {
+pub trait Sealed {}
+
+impl Sealed for Standalone {}
+impl Sealed for View<'_> {}
+impl Sealed for &Tx<'_> {}
+
+/// Where a leaderboard, queue, limiter or autocompleter can read: [`Standalone`], or the `&Tx` or
+/// [`View`] given to its `within`. Only these three implement it.
+#[diagnostic::on_unimplemented(
+    note = "`within` takes the `tx` of `Db::write` or the `view` of `Db::read`"
+)]
+pub trait ReadScope: Copy + Sealed {
     /// Lends a view of `db`. Fails if `self` belongs to another database.
     fn read_on<T>(self, db: &Db, read: impl FnOnce(View<'_>) -> Result<T>) -> Result<T>;
 }
 
-/// Where a job can write: [`Standalone`] or `&Tx`.
-pub trait JobWrites: JobReads {
+/// Where a leaderboard, queue, limiter or autocompleter can write: [`Standalone`] or `&Tx`.
+pub trait WriteScope: ReadScope {
     /// Lends a transaction that meets the fsync policy of `db`, and undoes `write` if that fails.
     /// Fails if `self` belongs to another database.
     fn write_on<T>(self, db: &Db, write: impl FnOnce(&Tx<'_>) -> Result<T>) -> Result<T>;
 }
 
-impl JobReads for Standalone {
+impl ReadScope for Standalone {
     #[inline]
     fn read_on<T>(self, db: &Db, read: impl FnOnce(View<'_>) -> Result<T>) -> Result<T> {
         db.read(read)
     }
 }
 
-impl JobWrites for Standalone {
+impl WriteScope for Standalone {
     #[inline]
     fn write_on<T>(self, db: &Db, write: impl FnOnce(&Tx<'_>) -> Result<T>) -> Result<T> {
         db.write(write)
     }
 }
 
-impl JobReads for View<'_> {
+impl ReadScope for View<'_> {
     #[inline]
     fn read_on<T>(self, db: &Db, read: impl FnOnce(View<'_>) -> Result<T>) -> Result<T> {
         db.check_owns(self)?;
@@ -41,14 +52,14 @@ impl JobReads for View<'_> {
     }
 }
 
-impl JobReads for &Tx<'_> {
+impl ReadScope for &Tx<'_> {
     #[inline]
     fn read_on<T>(self, db: &Db, read: impl FnOnce(View<'_>) -> Result<T>) -> Result<T> {
         self.read(|view| view.read_on(db, read))
     }
 }
 
-impl JobWrites for &Tx<'_> {
+impl WriteScope for &Tx<'_> {
     #[inline]
     fn write_on<T>(self, db: &Db, write: impl FnOnce(&Tx<'_>) -> Result<T>) -> Result<T> {
         self.join(db)?;
