@@ -9,6 +9,7 @@ mod limits;
 mod numbers;
 mod patterns;
 mod scans;
+#[cfg(feature = "cli")] // For serde_json.
 mod scripts;
 mod table;
 mod transactions;

@@ -1,11 +1,10 @@
 //! Real clients with their default settings, doing a leaderboard, a queue and a limiter.
 
+use std::env;
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, thread};
 
-use redis::TypedCommands;
 use tempfile::TempDir;
 use zsetdb::Db;
 
@@ -17,7 +16,10 @@ fn on_disk() -> (Fixture, TempDir) {
 }
 
 #[test]
+#[cfg(feature = "cli")] // For the redis crate.
 fn the_redis_crate_works_in_both_versions() -> redis::RedisResult<()> {
+    use redis::TypedCommands;
+
     for options in ["", "?protocol=resp3"] {
         let (fixture, _dir) = on_disk();
         let client = redis::Client::open(format!("redis://{}/{options}", fixture.address()))?;
@@ -30,7 +32,7 @@ fn the_redis_crate_works_in_both_versions() -> redis::RedisResult<()> {
             redis::Commands::zrevrange_withscores(&mut redis, "board", 0, 1)?;
         assert_eq!(top, [("bob".into(), 130.5), ("ada".into(), 120.0)]);
 
-        let worker = thread::spawn(move || client.get_connection()?.bzpopmin("jobs", 30.0));
+        let worker = std::thread::spawn(move || client.get_connection()?.bzpopmin("jobs", 30.0));
         fixture.client().await_info("blocked_clients", 1);
         redis.zadd("jobs", "mail", 7)?;
         assert_eq!(worker.join().unwrap()?, Some(("jobs".into(), "mail".into(), 7.0)));

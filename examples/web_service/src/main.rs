@@ -1,7 +1,7 @@
 //! An axum service that limits each player's requests, queues their points, and ranks them.
 //!
 //! ```text
-//! cargo run --example web_service [DIR [PORT]]
+//! cd examples/web_service && cargo run [DIR [PORT]]
 //! curl -X POST localhost:3000/players/ada/points/50
 //! curl localhost:3000/top
 //! ```
