@@ -3,16 +3,20 @@
 //! A call holds it for less than a microsecond, and waking a sleeper costs the holder several. So
 //! only a caller that has waited long joins the lock's fair queue.
 
-use std::{hint, thread};
+use std::time::{Duration, Instant};
+use std::{hint, iter, thread};
 
 use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-/// Each is a short spin and an offer of the core to another thread, which may be the holder.
-const READER_ROUNDS: u32 = 64;
-const READER_SPINS: u32 = 8;
+/// How long a caller keeps trying. It is a time, since on a busy machine each offer of the core
+/// to another thread can take milliseconds.
+const PATIENCE: Duration = Duration::from_micros(100);
+
+const READER_TRIES_A_ROUND: u32 = 8;
+const READER_SPINS: u32 = 4;
 /// A writer's spins double each round, so that the holder gets a run with a warm cache.
-const WRITER_ROUNDS: u32 = 7;
 const FIRST_WRITER_SPINS: u32 = 32;
+const MAX_WRITER_DOUBLINGS: u32 = 5;
 
 pub(super) struct Lock<T>(RwLock<T>);
 
@@ -33,32 +37,32 @@ impl<T> Lock<T> {
 
     #[cold]
     fn wait_to_read(&self) -> RwLockReadGuard<'_, T> {
-        for _ in 0..READER_ROUNDS {
-            for _ in 0..READER_SPINS {
-                spin(4);
-                if let Some(guard) = self.0.try_read() {
-                    return guard;
-                }
-            }
-            thread::yield_now();
-        }
-        self.0.read()
+        let mut tries = rounds().flat_map(|_| 0..READER_TRIES_A_ROUND);
+        let guard = tries.find_map(|_| after_spins(READER_SPINS, || self.0.try_read()));
+        guard.unwrap_or_else(|| self.0.read())
     }
 
     #[cold]
     fn wait_to_write(&self) -> RwLockWriteGuard<'_, T> {
         // Against readers it must queue at once, since that is what keeps new ones out.
-        for round in (0..WRITER_ROUNDS).take_while(|_| self.0.is_locked_exclusive()) {
-            spin(FIRST_WRITER_SPINS << round);
-            if let Some(guard) = self.0.try_write() {
-                return guard;
-            }
-            thread::yield_now();
-        }
-        self.0.write()
+        let guard = rounds().take_while(|_| self.0.is_locked_exclusive()).find_map(|round| {
+            let spins = FIRST_WRITER_SPINS << round.min(MAX_WRITER_DOUBLINGS);
+            after_spins(spins, || self.0.try_write())
+        });
+        guard.unwrap_or_else(|| self.0.write())
     }
 }
 
-fn spin(times: u32) {
-    (0..times).for_each(|_| hint::spin_loop());
+/// Counts until patience runs out. Between rounds it offers the core, which the holder may need.
+fn rounds() -> impl Iterator<Item = u32> {
+    let started = Instant::now();
+    iter::once(0).chain((1..).take_while(move |_| {
+        thread::yield_now();
+        started.elapsed() < PATIENCE
+    }))
+}
+
+fn after_spins<T>(spins: u32, attempt: impl FnOnce() -> T) -> T {
+    (0..spins).for_each(|_| hint::spin_loop());
+    attempt()
 }

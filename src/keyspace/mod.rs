@@ -22,6 +22,8 @@ pub(crate) use value::{Collection, Text, Value};
 use crate::bytes::{SmallBytes, equal_short};
 use crate::clock::Timestamp;
 use crate::collections::{BATCH, Dict, Hasher, Paged, prefetch};
+use crate::effect::Change;
+use crate::error::Result;
 
 /// Where a key is, until some key is removed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -167,20 +169,40 @@ impl Keyspace {
         self.push(Entry { key: SmallBytes::new(key), deadline: NO_DEADLINE, value })
     }
 
-    #[inline(always)]
-    pub fn edit<T>(&mut self, slot: Slot, change: impl FnOnce(&mut Value, &Hasher) -> T) -> T {
+    /// Fails, and changes nothing, only on a change that this database did not log.
+    #[inline]
+    pub fn apply(&mut self, slot: Slot, change: Change<'_>) -> Result<()> {
         self.before_change(slot);
         let value = &mut self.entries[slot.index()].value;
         let old_bytes = value.heap_bytes();
-        let result = change(value, &self.hasher);
+        value.apply(change, &self.hasher)?;
         self.entry_bytes = self.entry_bytes - old_bytes + value.heap_bytes();
+        Ok(())
+    }
+
+    /// Changes a value that is known to be a `C`.
+    #[inline(always)]
+    pub fn edit<C: Collection, T>(
+        &mut self,
+        slot: Slot,
+        change: impl FnOnce(&mut C, &Hasher) -> T,
+    ) -> T {
+        self.before_change(slot);
+        let collection = C::of_mut(&mut self.entries[slot.index()].value);
+        let collection = collection.expect("the caller has checked the type");
+        let old_bytes = collection.heap_bytes();
+        let result = change(collection, &self.hasher);
+        self.entry_bytes = self.entry_bytes - old_bytes + collection.heap_bytes();
         result
     }
 
     /// Returns the old value.
     #[inline(always)]
     pub fn replace(&mut self, slot: Slot, value: Value) -> Value {
-        self.edit(slot, |old, _| std::mem::replace(old, value))
+        self.before_change(slot);
+        let stored = &mut self.entries[slot.index()].value;
+        self.entry_bytes = self.entry_bytes - stored.heap_bytes() + value.heap_bytes();
+        std::mem::replace(stored, value)
     }
 
     #[inline]

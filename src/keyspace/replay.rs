@@ -95,7 +95,7 @@ fn apply(
     match (effect, slot) {
         (Effect::Element(change), _) => {
             let slot = slot.unwrap_or_else(|| keyspace.insert(key, Value::empty_for(change)));
-            let applied = keyspace.edit(slot, |value, hasher| value.apply(change, hasher));
+            let applied = keyspace.apply(slot, change);
             let is_emptied = keyspace.entry(slot).value.len() == 0;
             if is_emptied {
                 keyspace.remove(slot);

@@ -74,6 +74,8 @@ pub(crate) enum Value {
 pub(crate) trait Collection: Sized + 'static {
     const TYPE: KeyType;
     fn empty() -> &'static Self;
+    fn len(&self) -> usize;
+    fn heap_bytes(&self) -> usize;
     fn into_value(self) -> Value;
     fn of(value: &Value) -> Option<&Self>;
     fn of_mut(value: &mut Value) -> Option<&mut Self>;
@@ -88,6 +90,16 @@ macro_rules! impl_collection {
             fn empty() -> &'static Self {
                 static EMPTY: $type = $type::new();
                 &EMPTY
+            }
+
+            #[inline(always)]
+            fn len(&self) -> usize {
+                $type::len(self)
+            }
+
+            #[inline(always)]
+            fn heap_bytes(&self) -> usize {
+                $type::heap_bytes(self)
             }
 
             fn into_value(self) -> Value {
@@ -179,8 +191,7 @@ impl Value {
         }
     }
 
-    /// Fails, and changes nothing, only on a change that this database did not log.
-    pub fn apply(&mut self, change: Change<'_>, hasher: &Hasher) -> Result<()> {
+    pub(super) fn apply(&mut self, change: Change<'_>, hasher: &Hasher) -> Result<()> {
         match (self, change) {
             (Self::ZSet(zset), Change::SetScore { member, key }) => {
                 zset.put(&zset.look_up(member, Some(key)), member, key, hasher);

@@ -72,15 +72,12 @@ impl<C: Collection + Clone> Edit<'_, '_, C> {
             let slot = self.editor.create(self.key, C::empty().clone().into_value())?;
             return Ok(*self.slot.insert(slot));
         };
-        let len = self.editor.keyspace.entry(slot).value.len();
-        limits::check("an element count", len + 1, MAX_ELEMENTS).map(|()| slot)
+        limits::check("an element count", self.get().len() + 1, MAX_ELEMENTS).map(|()| slot)
     }
 
     #[inline(always)]
     fn change<T>(&mut self, slot: Slot, change: impl FnOnce(&mut C, &Hasher) -> T) -> T {
-        self.editor.keyspace.edit(slot, |value, hasher| {
-            change(C::of_mut(value).expect("checked when the edit began"), hasher)
-        })
+        self.editor.keyspace.edit(slot, change)
     }
 
     /// Notes a change that has been made, and deletes the key if that emptied it.
@@ -95,7 +92,7 @@ impl<C: Collection + Clone> Edit<'_, '_, C> {
             self.editor.journal.on_undo_apply(slot, inverse);
         }
         self.editor.journal.log(slot, self.key, Effect::Element(change))?;
-        if self.editor.keyspace.entry(slot).value.len() == 0 {
+        if self.get().len() == 0 {
             self.editor.remove(slot);
             self.slot = None;
         }

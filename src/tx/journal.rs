@@ -1,5 +1,8 @@
 //! What a transaction has done so far: its effects for the log, and how to undo them.
 
+use std::iter;
+use std::mem::ManuallyDrop;
+
 use crate::bytes::Bytes;
 use crate::clock::Timestamp;
 use crate::effect::{Change, Effect, decode};
@@ -96,7 +99,7 @@ impl Journal {
             // Slots now mean other keys.
             self.selected = None;
         }
-        self.undo.push(undo);
+        self.push(undo);
     }
 
     #[inline(always)]
@@ -105,8 +108,15 @@ impl Journal {
         slot: Slot,
         changes: impl IntoIterator<Item = Change<'a>>,
     ) {
-        self.undo.push(Undo::Changes { slot, from: self.inverse_changes.len() });
+        self.push(Undo::Changes { slot, from: self.inverse_changes.len() });
         changes.into_iter().for_each(|change| change.encode(&mut self.inverse_changes));
+    }
+
+    /// Makes room first, which lets the compiler build `undo` in its place instead of copying it.
+    #[inline(always)]
+    fn push(&mut self, undo: Undo) {
+        let undo = ManuallyDrop::new(undo);
+        self.undo.extend(iter::once(undo).map(ManuallyDrop::into_inner));
     }
 
     pub fn roll_back(&mut self, to: Savepoint, keyspace: &mut Keyspace) {
@@ -119,9 +129,7 @@ impl Journal {
                         let Ok(Effect::Element(change)) = effect else {
                             unreachable!("only changes are noted")
                         };
-                        let applied =
-                            keyspace.edit(slot, |value, hasher| value.apply(change, hasher));
-                        applied.expect("an inverse fits its value");
+                        keyspace.apply(slot, change).expect("an inverse fits its value");
                     }
                     self.inverse_changes.truncate(from);
                 }

@@ -50,7 +50,7 @@ impl Map {
         Self::Packed(Block::new())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn len(&self) -> usize {
         match self {
             Self::Packed(rows) => rows.len(),
@@ -58,7 +58,7 @@ impl Map {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn heap_bytes(&self) -> usize {
         match self {
             Self::Packed(rows) => rows.heap_bytes(),

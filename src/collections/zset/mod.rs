@@ -65,7 +65,7 @@ impl ZSet {
         Self::Packed(Block::new())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn len(&self) -> usize {
         match self {
             Self::Packed(rows) => rows.len(),
@@ -73,7 +73,7 @@ impl ZSet {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn heap_bytes(&self) -> usize {
         match self {
             Self::Packed(rows) => rows.heap_bytes(),

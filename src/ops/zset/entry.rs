@@ -52,13 +52,14 @@ impl Entry {
         Self { member: member.into(), score: key.score.get(), subscore: key.subscore }
     }
 
-    /// Builds each entry in its place; `collect` would copy it there.
-    pub(super) fn all_owned(entries: Entries<'_>) -> Vec<Self> {
-        let mut owned = Vec::with_capacity(entries.len());
-        for entry in entries {
-            owned.push(Self::owned(entry));
-        }
-        owned
+    pub(super) fn all_owned(mut entries: Entries<'_>) -> Vec<Self> {
+        // A range has a trusted length, so no entry waits on the stack for room.
+        (0..entries.len())
+            .map(
+                #[inline(always)]
+                |_| Self::owned(entries.next().expect("within its length")),
+            )
+            .collect()
     }
 }
 
