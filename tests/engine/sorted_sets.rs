@@ -94,7 +94,7 @@ fn loading_many_at_once_equals_inserting_them_in_turn() {
     let mut pair = || (format!("m{}", rng.u32(..20_000)), f64::from(rng.u8(..4)));
     let pairs: Vec<_> = (0..30_000).map(|_| pair()).collect();
     // A filter hides the length, which is what chooses between the two ways.
-    let in_turn = || pairs.iter().cloned().filter(|_| true);
+    let in_turn = || pairs.iter().filter(|_| true).cloned();
 
     let tally = db.zset("at once").insert_many_if(When::Always, pairs.clone()).unwrap();
     assert_eq!(tally, db.zset("in turn").insert_many_if(When::Always, in_turn()).unwrap());
