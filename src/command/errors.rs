@@ -34,12 +34,14 @@ pub(crate) fn wrong_arity(name: &str) -> Error {
 
 #[cold]
 pub(super) fn unknown_command(name: &[u8]) -> Error {
-    let message = format!(
-        "unknown command '{}': zsetdb has sorted sets, sets, hashes and counters, but no lists, \
-         streams, pub/sub or scripting",
-        excerpt(name)
-    );
-    Error::new(ErrorKind::UnknownCommand, message)
+    let name = excerpt(name);
+    let hint = if name.trim().contains(' ') {
+        "give the name and each argument as separate strings"
+    } else {
+        "zsetdb has sorted sets, sets, hashes and counters, but no lists, streams, pub/sub or \
+         scripting"
+    };
+    Error::new(ErrorKind::UnknownCommand, format!("unknown command '{name}': {hint}"))
 }
 
 #[cold]

@@ -1,8 +1,23 @@
 //! What a command answers.
 
+use std::fmt;
+
+use super::FloatText;
 use crate::{ByteStr, Bytes, Entry};
 
 /// The answer to a command, with enough shape to write it as Redis does in RESP2 and in RESP3.
+///
+/// ```
+/// # let db = zsetdb::Db::in_memory()?;
+/// assert_eq!(db.execute(["ZADD", "scores", "120", "ada"])?.as_integer(), Some(1));
+///
+/// let top = db.execute(["ZRANGE", "scores", "0", "-1", "WITHSCORES"])?;
+/// assert_eq!(top.to_string(), r#"[("ada", 120)]"#);
+/// let (member, score) = &top.as_pairs().unwrap()[0];
+/// assert_eq!(member.as_bulk().unwrap(), "ada");
+/// assert_eq!(score.as_double(), Some(120.0));
+/// # Ok::<(), zsetdb::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reply {
     /// An absent value.
@@ -15,7 +30,7 @@ pub enum Reply {
     Integer(i64),
     /// A key, a member or a value.
     Bulk(Bytes),
-    /// A score. [`FloatText`](super::FloatText) spells it.
+    /// A score. [`FloatText`] spells it.
     Double(f64),
     /// Replies in order.
     Array(Vec<Reply>),
@@ -31,6 +46,36 @@ pub enum Reply {
 impl Reply {
     /// The answer of a command that has nothing to report.
     pub const OK: Self = Self::Status("OK");
+
+    /// Whether this is [`Null`](Self::Null) or [`NullArray`](Self::NullArray).
+    pub fn is_null(&self) -> bool {
+        matches!(self, Self::Null | Self::NullArray)
+    }
+
+    /// The number, if this is an [`Integer`](Self::Integer).
+    pub fn as_integer(&self) -> Option<i64> {
+        if let Self::Integer(integer) = self { Some(*integer) } else { None }
+    }
+
+    /// The score, if this is a [`Double`](Self::Double).
+    pub fn as_double(&self) -> Option<f64> {
+        if let Self::Double(score) = self { Some(*score) } else { None }
+    }
+
+    /// The bytes, if this is a [`Bulk`](Self::Bulk).
+    pub fn as_bulk(&self) -> Option<&ByteStr> {
+        if let Self::Bulk(bytes) = self { Some(bytes) } else { None }
+    }
+
+    /// The items, if this is an [`Array`](Self::Array) or a [`Set`](Self::Set).
+    pub fn as_array(&self) -> Option<&[Self]> {
+        if let Self::Array(items) | Self::Set(items) = self { Some(items) } else { None }
+    }
+
+    /// The pairs, if this is a [`Map`](Self::Map) or [`Pairs`](Self::Pairs).
+    pub fn as_pairs(&self) -> Option<&[(Self, Self)]> {
+        if let Self::Map(pairs) | Self::Pairs(pairs) = self { Some(pairs) } else { None }
+    }
 
     pub(super) fn array(items: impl IntoIterator<Item: Into<Self>>) -> Self {
         Self::Array(items.into_iter().map(Into::into).collect())
@@ -50,6 +95,31 @@ impl Reply {
             Self::Pairs(entries.map(|entry| (entry.member.into(), entry.score.into())).collect())
         } else {
             Self::array(entries.map(|entry| entry.member))
+        }
+    }
+}
+
+/// Such as `OK`, `nil`, `2` or `[("ada", 120), ("bob", 15.5)]`. Byte strings are quoted and escaped.
+impl fmt::Display for Reply {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // The standard list and map builders take only `Debug` items.
+        fn item(reply: &Reply) -> impl fmt::Debug {
+            fmt::from_fn(move |f| fmt::Display::fmt(reply, f))
+        }
+        fn pair((first, second): &(Reply, Reply)) -> (impl fmt::Debug, impl fmt::Debug) {
+            (item(first), item(second))
+        }
+        match self {
+            Self::Null | Self::NullArray => f.pad("nil"),
+            Self::Status(text) => f.pad(text),
+            Self::Integer(integer) => integer.fmt(f),
+            Self::Bulk(bytes) => fmt::Debug::fmt(bytes, f),
+            Self::Double(score) => FloatText::new(*score).fmt(f),
+            Self::Array(items) | Self::Set(items) => {
+                f.debug_list().entries(items.iter().map(item)).finish()
+            }
+            Self::Map(pairs) => f.debug_map().entries(pairs.iter().map(pair)).finish(),
+            Self::Pairs(pairs) => f.debug_list().entries(pairs.iter().map(pair)).finish(),
         }
     }
 }

@@ -8,6 +8,7 @@ mod fixture;
 mod limits;
 mod numbers;
 mod patterns;
+mod replies;
 mod scans;
 #[cfg(feature = "cli")] // For serde_json.
 mod scripts;

@@ -75,6 +75,12 @@ fn an_unknown_command_says_what_is_out_of_scope_and_quotes_only_plain_text() {
 }
 
 #[test]
+fn a_whole_line_given_as_the_name_is_told_to_be_split() {
+    let text = new_db().execute(["ZCARD scores"]).unwrap_err().to_string();
+    assert!(text.contains("'ZCARD scores'") && text.contains("separate strings"), "{text}");
+}
+
+#[test]
 fn a_command_names_its_keys() {
     for (line, keys) in [
         ("ZADD a 1 m", "a"),
