@@ -4,6 +4,9 @@ use std::ops::{Add, Sub};
 use std::task::Waker;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+/// The longest sleep towards a deadline, since the wall clock may be stepped meanwhile.
+pub(crate) const CLOCK_CHECK: Duration = Duration::from_secs(1);
+
 /// A moment, in Unix milliseconds. Arithmetic saturates, and rounds durations up to a whole
 /// millisecond so that nothing is due early.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -18,6 +21,12 @@ impl Timestamp {
     /// Milliseconds since the start of 1970 in UTC.
     pub const fn as_millis(self) -> i64 {
         self.0
+    }
+
+    /// The milliseconds as a score, to keep a sorted set in order of time.
+    #[inline]
+    pub const fn as_score(self) -> f64 {
+        self.as_millis() as f64
     }
 
     /// The time from `earlier` to this moment, or zero if `earlier` is later.

@@ -8,6 +8,7 @@ use std::cmp::Ordering;
 use std::fmt::{self, Write};
 use std::hash::{Hash, Hasher};
 use std::ops::Deref;
+use std::str::FromStr;
 
 pub(crate) use short::{copy_short, equal_short};
 pub(crate) use small::{Inline, SmallBytes};
@@ -43,6 +44,21 @@ impl ByteStr {
     /// The bytes as text, or an error if they are not UTF-8.
     pub fn to_str(&self) -> Result<&str> {
         str::from_utf8(&self.0).map_err(|cause| Error::invalid(format!("not text: {cause}")))
+    }
+
+    /// Parses the bytes as [`str::parse`] does. The error quotes them.
+    ///
+    /// ```
+    /// # use zsetdb::Bytes;
+    /// assert_eq!(Bytes::from("36").parse::<u32>()?, 36);
+    /// assert_eq!(Bytes::from("Ada").parse::<String>()?, "Ada");
+    /// assert!(Bytes::from("Ada").parse::<u32>().is_err());
+    /// # Ok::<(), zsetdb::Error>(())
+    /// ```
+    pub fn parse<T: FromStr<Err: fmt::Display>>(&self) -> Result<T> {
+        self.to_str()?.parse().map_err(|cause| {
+            Error::invalid(format!("cannot parse {:?}: {cause}", Self::excerpt(self)))
+        })
     }
 }
 
@@ -94,6 +110,12 @@ impl Borrow<ByteStr> for Bytes {
     }
 }
 
+impl Borrow<[u8]> for Bytes {
+    fn borrow(&self) -> &[u8] {
+        self
+    }
+}
+
 impl ToOwned for ByteStr {
     type Owned = Bytes;
 
@@ -128,6 +150,14 @@ impl From<Bytes> for Vec<u8> {
             SmallBytes::Heap(bytes) => bytes.into(),
             inline => inline.to_vec(),
         }
+    }
+}
+
+impl TryFrom<Bytes> for String {
+    type Error = Error;
+
+    fn try_from(bytes: Bytes) -> Result<Self> {
+        bytes.to_str().map(Self::from)
     }
 }
 

@@ -188,7 +188,7 @@ fn a_map_matches_a_standard_map() {
             assert_eq!(map.len(), model.len());
         }
     }
-    assert!(map.is_packed());
+    assert!(matches!(map, Map::Packed(_)));
 }
 
 #[test]

@@ -7,7 +7,7 @@ use crate::{Draw, Result, Timestamp, When};
 pub(super) type Args<'a> = &'a [&'a [u8]];
 
 #[inline]
-pub(super) fn is(arg: &[u8], keyword: &str) -> bool {
+pub(crate) fn is(arg: &[u8], keyword: &str) -> bool {
     arg.eq_ignore_ascii_case(keyword.as_bytes())
 }
 

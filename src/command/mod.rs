@@ -38,6 +38,8 @@ pub use split::split_line;
 #[cfg(feature = "server")]
 pub(crate) use crate::ops::glob_matches;
 use crate::{Db, Error, ErrorKind, Result, Tx, View};
+#[cfg(feature = "server")]
+pub(crate) use args::is;
 
 impl Db {
     /// Runs a Redis command, given as its name in any case and its arguments, as one commit.
@@ -258,8 +260,13 @@ impl Command {
 
     #[inline]
     fn check_arity(&self, args: Args) -> Result<()> {
-        let wanted = self.arity.unsigned_abs() as usize;
-        let suits = args.len() == wanted || (self.arity < 0 && args.len() > wanted);
-        if suits { Ok(()) } else { Err(wrong_arity(self.name)) }
+        check_arity(self.name, self.arity, args)
     }
+}
+
+#[inline]
+pub(crate) fn check_arity(name: &str, arity: i32, args: Args) -> Result<()> {
+    let wanted = arity.unsigned_abs() as usize;
+    let suits = args.len() == wanted || (arity < 0 && args.len() > wanted);
+    if suits { Ok(()) } else { Err(wrong_arity(name)) }
 }

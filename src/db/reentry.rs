@@ -49,7 +49,8 @@ impl Drop for Inside {
 pub(super) fn check_outside<T>(database: &T) -> Result<()> {
     let address = Cell::new(std::ptr::from_ref(database).addr());
     if HELD.with(|held| held.addresses[..held.len.get()].contains(&address)) {
-        let message = "the database was used inside its own closure; use the `tx` or `view` there";
+        let message = "the database was used inside its own closure; use the `tx` or `view` there, \
+                       as in `tx.zset(key)` or `board.within(tx)`";
         return Err(Error::new(ErrorKind::Reentrant, message));
     }
     Ok(())

@@ -56,7 +56,7 @@ impl Drop for Uncommitted<'_> {
     #[inline]
     fn drop(&mut self) {
         let State { keyspace, journal, .. } = self.0;
-        if !journal.is_empty() {
+        if !journal.is_empty() || journal.is_bloated() {
             journal.roll_back(Default::default(), keyspace);
             journal.forget(keyspace, |garbage| self.1.discard(garbage));
         }

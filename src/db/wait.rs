@@ -8,10 +8,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use crate::clock::{Clock, Timestamp};
-
-/// The longest sleep towards a deadline, since the wall clock may be stepped meanwhile.
-const CLOCK_CHECK: Duration = Duration::from_secs(1);
+use crate::clock::{CLOCK_CHECK, Clock, Timestamp};
 
 /// When a blocking call gives up. Times are on the database's clock. A [`Duration`] converts to
 /// [`Wait::at_most`].

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use super::submission::exact_sum;
 use super::{Board, Leaderboard, Scoring, Submission, Submitted};
-use crate::{Error, ErrorKind, ReadScope, Result, Standalone, Timestamp, Tx, WriteScope};
+use crate::{Error, ReadScope, Result, Standalone, Timestamp, Tx, WriteScope};
 
 /// A kind of calendar period. Each starts at midnight in the calendar's time zone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -79,7 +79,9 @@ impl Calendar {
     /// kinds with [`keep`](Self::keep).
     pub fn new(board: &Leaderboard, zone: &str) -> Result<Self> {
         let zone = TimeZone::get(zone).map_err(|_| {
-            invalid(format!("there is no time zone {zone:?}; use a name like \"Europe/Berlin\""))
+            Error::invalid(format!(
+                "there is no time zone {zone:?}; use a name like \"Europe/Berlin\""
+            ))
         })?;
         let board = board.board.clone();
         let schedule = Schedule { board, zone, first_weekday: Weekday::Monday, series: Vec::new() };
@@ -135,7 +137,7 @@ impl<A: ReadScope> Calendar<A> {
     /// The board of the period that contains `time`.
     pub fn at(&self, period: Period, time: Timestamp) -> Result<Leaderboard<A>> {
         let Some(series) = self.schedule.series.iter().find(|it| it.period == period) else {
-            return Err(invalid(format!("this calendar does not keep Period::{period:?}")));
+            return Err(Error::invalid(format!("this calendar does not keep Period::{period:?}")));
         };
         Ok(Leaderboard { board: self.schedule.board_at(series, time)?, access: self.access })
     }
@@ -180,13 +182,13 @@ impl Schedule {
         time: Timestamp,
     ) -> Result<Submitted> {
         let Some((shortest, longer)) = self.series.split_first() else {
-            return Err(invalid("this calendar keeps no periods; call `keep` first".into()));
+            return Err(Error::invalid("this calendar keeps no periods; call `keep` first"));
         };
         let rules = self.board.rules;
         let sums_days = rules.scoring == Scoring::Latest && shortest.period == Period::Day;
         if sums_days && !longer.is_empty() && rules.cap.is_some() {
             let message = "a board with a cap cannot sum its days, since it forgets their totals";
-            return Err(invalid(message.into()));
+            return Err(Error::invalid(message));
         }
         let done = self.board_at(shortest, time)?.submit(tx, player, submission)?;
         for series in longer {
@@ -268,10 +270,6 @@ impl Period {
     }
 }
 
-fn invalid(message: String) -> Error {
-    Error::new(ErrorKind::InvalidArgument, message)
-}
-
 fn out_of_range(cause: jiff::Error) -> Error {
-    invalid(format!("the time is outside the calendar: {cause}"))
+    Error::invalid(format!("the time is outside the calendar: {cause}"))
 }

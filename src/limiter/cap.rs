@@ -32,12 +32,8 @@ pub(super) struct Cap {
     pub prefix: Bytes,
 }
 
-fn score(time: Timestamp) -> f64 {
-    time.as_millis() as f64
-}
-
 fn busy_after(now: Timestamp) -> Select {
-    Select::scores((Excluded(score(now)), Unbounded))
+    Select::scores((Excluded(now.as_score()), Unbounded))
 }
 
 /// When the key goes idle, if a write in the future is taken as made now.
@@ -46,7 +42,7 @@ fn idle_at<M>(entry: &Entry<M>, now: Timestamp) -> Timestamp {
 }
 
 fn is_ahead<M>(entry: &Entry<M>, now: Timestamp) -> bool {
-    score(idle_at(entry, now)) < entry.score
+    idle_at(entry, now).as_score() < entry.score
 }
 
 impl Cap {
@@ -97,7 +93,7 @@ impl Cap {
     /// After an allowed request, drops idle entries and forgets keys for which there is no room.
     pub fn tidy(&self, tx: &Tx<'_>, meters: &[Meter]) -> Result<()> {
         let index = tx.zset(&self.index);
-        index.remove_range(Select::scores(..=score(tx.now())).limit(TIDY_STEP))?;
+        index.remove_range(Select::scores(..=tx.now().as_score()).limit(TIDY_STEP))?;
         let surplus = index.len()?.saturating_sub(self.max_keys).min(TIDY_STEP);
         if self.rule == AtCap::DenyNew || surplus == 0 {
             return Ok(());
@@ -130,7 +126,7 @@ impl Cap {
 
     fn put(&self, tx: &Tx<'_>, member: &[u8], idle_at: Timestamp) -> Result<()> {
         let busy_millis = idle_at.since(tx.now()).as_millis() as u64;
-        tx.zset(&self.index).insert_with_subscore(member, score(idle_at), busy_millis).map(drop)
+        tx.zset(&self.index).insert_with_subscore(member, idle_at.as_score(), busy_millis).map(drop)
     }
 
     fn is_charged(&self, meters: &[Meter], member: &[u8]) -> bool {

@@ -30,16 +30,12 @@ impl Charge {
 
     fn store(self, tx: &Tx<'_>, key: &[u8]) -> Result<()> {
         let member = self.total_before.to_be_bytes();
-        tx.zset(key).insert_with_subscore(member, score(self.time), self.cost - 1).map(drop)
+        tx.zset(key).insert_with_subscore(member, self.time.as_score(), self.cost - 1).map(drop)
     }
 
     fn total_after(self) -> u64 {
         self.total_before.wrapping_add(self.cost)
     }
-}
-
-fn score(time: Timestamp) -> f64 {
-    time.as_millis() as f64
 }
 
 /// The charges of one key.
@@ -85,7 +81,7 @@ impl Window {
         let (start, stored) = (now - length, oldest.1);
         let first = match oldest {
             (charge, _) if charge.time > start => Some(oldest),
-            _ => log.first(Select::scores((Excluded(score(start)), Unbounded)))?,
+            _ => log.first(Select::scores((Excluded(start.as_score()), Unbounded)))?,
         };
         window.stale = stored - first.map_or(0, |(_, live)| live);
         let last = match first {
@@ -143,7 +139,7 @@ impl Window {
             // One entry stands for this millisecond, and for any that are in the future.
             last.total_before = if old.time == now { old.total_before } else { old.total_after() };
             if old.time > now {
-                let from_now = Select::scores(score(now)..);
+                let from_now = Select::scores(now.as_score()..);
                 let merged = tx.read(|view| Log::new(view, key).first(from_now.clone()))?;
                 last.total_before = merged.map_or(old, |(charge, _)| charge).total_before;
                 log.remove_range(from_now)?;

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use super::store::{self, Slot, Store, put};
+use super::store::{Slot, Store, put};
 use super::{DelayQueue, Due, Job, Receipt, Retry};
 use crate::limits::{self, MAX_CLAIMED_JOBS};
 use crate::{Attempt, End, Entry, Error, Result, Select, Timestamp, Tx, Wait, WriteScope};
@@ -207,8 +207,7 @@ impl<A: WriteScope> DelayQueue<A> {
 
     fn take_many(&self, tx: &Tx<'_>, most: usize, lease: Duration) -> Result<Attempt<Vec<Job>>> {
         self.take_if_due(tx, |store, _| {
-            let due =
-                store.waiting().take(Select::scores(..=store::score(tx.now())).limit(most))?;
+            let due = store.waiting().take(Select::scores(..=tx.now().as_score()).limit(most))?;
             due.into_iter().map(|entry| self.deliver(store, entry, lease)).collect()
         })
     }

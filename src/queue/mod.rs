@@ -162,7 +162,7 @@ impl<A: ReadScope> DelayQueue<A> {
     pub fn counts(&self) -> Result<JobCounts> {
         self.access.read_on(&self.shared.db, |view| {
             let store = self.store(view);
-            let until_now = || Select::scores(..=store::score(view.now()));
+            let until_now = || Select::scores(..=view.now().as_score());
             let due = store.waiting().count(until_now())?;
             let lapsed = store.leased().count(until_now())?;
             let dying = store.lapsed_last_attempts()?.count();

@@ -37,10 +37,6 @@ impl Keys {
     }
 }
 
-pub(super) fn score(time: Timestamp) -> f64 {
-    time.as_millis() as f64
-}
-
 /// A job's score and subscore in one of the three sorted sets. Keeping the attempts here spares
 /// each claim a rewrite of the payload.
 #[derive(Clone, Copy)]
@@ -149,7 +145,7 @@ impl<'q, 'v> Store<'q, View<'v>> {
 
     /// The jobs that are dead but not yet in the dead-letter set.
     pub fn lapsed_last_attempts(&self) -> Result<impl Iterator<Item = Entry<&'v ByteStr>>> {
-        let lapsed = self.leased().iter(Select::scores(..=score(self.access.now())))?;
+        let lapsed = self.leased().iter(Select::scores(..=self.access.now().as_score()))?;
         Ok(lapsed.filter(|lease| self.is_last(lease.scores().into())))
     }
 }
@@ -236,5 +232,5 @@ impl<'t, 'db> Store<'_, &'t Tx<'db>> {
 
 #[inline]
 pub(super) fn put(set: ZSet<&Tx<'_>>, id: &[u8], slot: Slot) -> Result<()> {
-    set.insert_with_subscore(id, score(slot.time), slot.subscore()).map(drop)
+    set.insert_with_subscore(id, slot.time.as_score(), slot.subscore()).map(drop)
 }

@@ -16,6 +16,7 @@ use super::mailbox::{Mailbox, Notice};
 use super::net::{Listener, Stream};
 use super::session::Session;
 use super::settings::Settings;
+use crate::clock::CLOCK_CHECK;
 use crate::{Db, Result, Timestamp, Watch};
 
 // A connection's token is its slot.
@@ -27,8 +28,6 @@ const EVENTS_PER_ROUND: usize = 128;
 const ACCEPTS_PER_ROUND: usize = 64;
 /// After accepting failed, most likely for want of file descriptors.
 const ACCEPT_RETRY: Duration = Duration::from_millis(50);
-/// The longest sleep towards a deadline, since the clock may be stepped meanwhile.
-const CLOCK_CHECK: Duration = Duration::from_secs(1);
 /// How long a stopping server waits for clients to read their last replies.
 const STOP_GRACE: Duration = Duration::from_secs(2);
 

@@ -1,12 +1,14 @@
 //! `MULTI`, `EXEC`, `DISCARD` and `WATCH`. A transaction is one commit.
 
+use std::collections::HashSet;
+
 use super::builtin::{Builtin, Call, Client, Control};
 use super::context::Context;
 use super::outbox::Outbox;
 use super::request::Parser;
 use super::resp::{self, Answer, Protocol, Refusal};
 use crate::command::{Command, Effect, Reply};
-use crate::{Error, ErrorKind, Result, Tx, Watch};
+use crate::{Bytes, Error, ErrorKind, Result, Tx, Watch};
 
 /// Roughly what the database spends on a watched key besides its bytes.
 const WATCH_OVERHEAD_BYTES: usize = 128;
@@ -17,6 +19,7 @@ pub(super) struct Transaction {
     /// In their wire form, which is compact.
     queued: Vec<u8>,
     watches: Vec<Watch>,
+    watched_keys: HashSet<Bytes>,
     watched_bytes: usize,
 }
 
@@ -77,9 +80,16 @@ impl Transaction {
         if self.is_open() {
             return Err("ERR WATCH inside MULTI is not allowed".into());
         }
+        // As in Redis, watching a key again changes nothing.
+        let is_new = |key: &&[u8]| !self.watched_keys.contains(*key);
+        let keys: HashSet<Bytes> = keys.iter().copied().filter(is_new).map(Bytes::from).collect();
+        if keys.is_empty() {
+            return Ok(());
+        }
         let bytes = keys.iter().map(|key| key.len() + WATCH_OVERHEAD_BYTES).sum();
         self.check_room(bytes, context)?;
-        self.watches.push(context.db.watch(keys)?);
+        self.watches.push(context.db.watch(&keys)?);
+        self.watched_keys.extend(keys);
         self.watched_bytes += bytes;
         Ok(())
     }

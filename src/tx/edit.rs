@@ -182,7 +182,7 @@ impl Edit<'_, '_, Map> {
         let map = Map::of(&self.editor.keyspace.entry(slot).value).unwrap_or(Map::empty());
         let (lookup, old) = map.look_up(name);
         let is_new = old.is_none();
-        if map.would_outgrow_packed(lookup) {
+        if map.would_outgrow_packed(lookup, name, value) {
             self.save_whole(slot);
         } else if !self.is_saved_whole {
             let inverse =
@@ -198,16 +198,17 @@ impl Edit<'_, '_, Map> {
         let Some(slot) = self.slot else { return Ok(false) };
         let map = Map::of(&self.editor.keyspace.entry(slot).value).unwrap_or(Map::empty());
         let (lookup, Some(value)) = map.look_up(name) else { return Ok(false) };
-        if map.is_packed() {
-            self.save_whole(slot);
-        } else if !self.is_saved_whole {
+        if !self.is_saved_whole {
+            if let Some(index) = map.place_in_order(lookup) {
+                self.editor.journal.on_undo(Undo::FieldOrder { slot, index });
+            }
             self.editor.journal.on_undo_apply(slot, [Change::SetField { name, value }]);
         }
         self.change(slot, |map, _| map.remove(lookup));
         self.record(slot, Change::RemoveField { name }, None).map(|()| true)
     }
 
-    /// Keeps a packed hash as it is, since an inverse change would not restore its order.
+    /// Keeps a hash that is about to outgrow its packed form, since an inverse change would not restore its order.
     fn save_whole(&mut self, slot: Slot) {
         if !std::mem::replace(&mut self.is_saved_whole, true) {
             let old = self.editor.keyspace.entry(slot).value.clone();

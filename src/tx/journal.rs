@@ -5,6 +5,7 @@ use std::mem::ManuallyDrop;
 
 use crate::bytes::Bytes;
 use crate::clock::Timestamp;
+use crate::collections::Map;
 use crate::effect::{Change, Effect, decode};
 use crate::error::Result;
 use crate::keyspace::{Entry, Keyspace, Slot, Value};
@@ -26,6 +27,11 @@ pub(super) enum Undo {
     Value {
         slot: Slot,
         old: Value,
+    },
+    /// Move the field that has just been put back to its old place.
+    FieldOrder {
+        slot: Slot,
+        index: usize,
     },
     Deadline {
         slot: Slot,
@@ -73,6 +79,17 @@ impl Journal {
         self.undo.is_empty()
     }
 
+    /// Whether a call that was undone has left large buffers behind.
+    #[inline]
+    pub fn is_bloated(&self) -> bool {
+        self.buffer_bytes() > MAX_QUICK_FREE_BYTES
+    }
+
+    #[inline]
+    fn buffer_bytes(&self) -> usize {
+        self.effects.capacity() + self.inverse_changes.capacity()
+    }
+
     #[inline]
     pub(super) fn savepoint(&self) -> Savepoint {
         Savepoint { effects: self.effects.len(), undo: self.undo.len() }
@@ -95,7 +112,7 @@ impl Journal {
 
     #[inline(always)]
     pub(super) fn on_undo(&mut self, undo: Undo) {
-        if !matches!(undo, Undo::Value { .. } | Undo::Deadline { .. }) {
+        if !matches!(undo, Undo::Value { .. } | Undo::FieldOrder { .. } | Undo::Deadline { .. }) {
             // Slots now mean other keys.
             self.selected = None;
         }
@@ -134,6 +151,9 @@ impl Journal {
                     self.inverse_changes.truncate(from);
                 }
                 Undo::Value { slot, old } => drop(keyspace.replace(slot, old)),
+                Undo::FieldOrder { slot, index } => {
+                    keyspace.edit(slot, |map: &mut Map, _| map.move_last_to(index))
+                }
                 Undo::Deadline { slot, old } => keyspace.set_deadline(slot, old),
                 Undo::Created { slot } => drop(keyspace.remove(slot)),
                 Undo::Removed { slot, entry } => keyspace.restore(slot, entry),
@@ -146,7 +166,7 @@ impl Journal {
     /// Makes the changes final, and the journal ready for the next transaction.
     #[inline(always)]
     pub fn forget(&mut self, keyspace: &mut Keyspace, mut discard: impl FnMut(Garbage)) {
-        let mut freed_bytes = self.effects.capacity() + self.inverse_changes.capacity();
+        let mut freed_bytes = self.buffer_bytes();
         for undo in &mut self.undo {
             match undo {
                 Undo::Value { old: value, .. }

@@ -102,3 +102,14 @@ fn a_key_member_or_value_past_its_limit_is_refused_and_changes_nothing() {
     }
     assert_eq!(new_db().execute([b"SET", &zeros[..MAX_KEY_BYTES], b"1"]).unwrap(), Reply::OK);
 }
+
+#[test]
+fn naming_a_set_many_times_gives_the_right_answer() {
+    let db = new_db();
+    db.set("numbers").insert_many((0..500).map(|n| n.to_string())).unwrap();
+    db.zset("most").insert_many((0..5000).map(|n| (n.to_string(), 1.0))).unwrap();
+    let many = || repeat_n("numbers", 2000);
+    assert_eq!(db.sets(many()).union().count().unwrap(), 500);
+    assert_eq!(db.zsets(many()).union().list().unwrap()[0].score, 2000.0);
+    assert_eq!(db.zsets(["most"].into_iter().chain(many())).difference().count().unwrap(), 4500);
+}

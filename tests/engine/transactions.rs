@@ -47,6 +47,25 @@ fn a_rollback_restores_the_order_of_a_small_hash() {
 }
 
 #[test]
+fn a_rollback_restores_the_order_of_a_hash_of_any_size_up_to_the_packed_limit() {
+    let (db, _) = still_db();
+    for count in 1..=155 {
+        db.hash("h").insert(format!("{count:03}"), [0; 100]).unwrap();
+        db.hash("h").insert("001", [1; 100]).unwrap();
+        let before = db.hash("h").fields().unwrap();
+        assert!(before.is_sorted());
+        let rolled_back = db.write(|tx| {
+            tx.hash("h").remove(&before[count / 2])?;
+            tx.hash("h").insert("001", [2; 270])?;
+            tx.hash("h").insert("new", [3; 200])?;
+            tx.key("missing").rename("other")
+        });
+        assert_eq!(kind(rolled_back), Some(ErrorKind::NoSuchKey));
+        assert_eq!(db.hash("h").fields().unwrap(), before);
+    }
+}
+
+#[test]
 fn the_callers_own_error_rolls_back() {
     #[derive(Debug)]
     enum Refusal {

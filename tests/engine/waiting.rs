@@ -101,3 +101,10 @@ fn a_blocked_pop_takes_from_the_first_key_that_gets_a_member() {
     db.set("a").insert("member").unwrap();
     assert_eq!(kind(db.zset("a").wait_pop(End::Min, SECOND)), Some(ErrorKind::WrongType));
 }
+
+#[test]
+fn a_blocking_pop_of_no_members_is_refused() {
+    let (db, _) = still_db();
+    let refused = db.zsets(["k"]).wait_pop(End::Min, 0, Wait::forever());
+    assert_eq!(kind(refused), Some(ErrorKind::InvalidArgument));
+}

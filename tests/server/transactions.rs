@@ -110,6 +110,17 @@ fn a_watch_trips_on_a_change_and_on_nothing_else() {
 }
 
 #[test]
+fn watching_a_key_again_keeps_the_first_watch() {
+    Fixture::new().client().check(
+        "WATCH z z => +OK
+         ZADD z 1 a => :1
+         WATCH z other => +OK
+         MULTI => +OK
+         EXEC => *-1",
+    );
+}
+
+#[test]
 fn a_watch_trips_on_the_apps_own_write_and_on_expiry() {
     let fixture = Fixture::new();
     let mut client = fixture.client();

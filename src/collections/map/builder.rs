@@ -25,7 +25,8 @@ impl MapBuilder {
     }
 
     pub fn push(&mut self, name: &[u8], value: &[u8]) {
-        if let Some(rows) = self.packed.as_mut().filter(|rows| fits_packed(rows, rows.len() + 1)) {
+        if let Some(rows) = self.packed.as_mut().filter(|rows| fits_packed(rows, None, name, value))
+        {
             let tag = packed_tag(name);
             if row::find(rows, tag, name).is_none() {
                 row::put(rows, None, tag, name, value);

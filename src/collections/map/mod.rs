@@ -13,18 +13,21 @@ use table::Table;
 pub(super) use table::Walk;
 
 use super::Hasher;
-use super::block::Block;
+use super::block::{Block, NewRow};
 use super::hasher::packed_tag;
 use super::lanes::{Direction, Frozen, LeafId, Rows};
 
 const MAX_PACKED_LEN: usize = 512;
-/// Leaves room for one more row of any size.
-const MAX_PACKED_BYTES: usize = Block::MAX_RECORD_BYTES - 300;
 
-/// Whether a packed map may take a change that leaves it with `new_len` rows.
+/// Whether a packed map can take this field, in place of the row at `index` if there is one. It
+/// goes by the outcome alone, so undoing a change, or loading a map that fitted, always fits.
 #[inline]
-fn fits_packed(rows: &Block, new_len: usize) -> bool {
-    new_len <= MAX_PACKED_LEN && rows.record_bytes() <= MAX_PACKED_BYTES
+fn fits_packed(rows: &Block, index: Option<usize>, name: &[u8], value: &[u8]) -> bool {
+    let size = |row: NewRow<'_>| row.record_bytes();
+    let replaced = index.map_or(0, |index| size(rows.row(index).into()));
+    (index.is_some() || rows.len() < MAX_PACKED_LEN)
+        && rows.record_bytes() - replaced + row::with_row(name, value, size)
+            <= Block::MAX_RECORD_BYTES
 }
 
 #[derive(Clone)]
@@ -66,16 +69,23 @@ impl Map {
         }
     }
 
-    /// Whether the fields are in insertion order.
-    pub fn is_packed(&self) -> bool {
-        matches!(self, Self::Packed(_))
+    /// Where the field is in the insertion order, if the map keeps one.
+    pub fn place_in_order(&self, lookup: Lookup) -> Option<usize> {
+        lookup.index.filter(|_| matches!(self, Self::Packed(_)))
     }
 
-    /// Whether a put of `lookup` would give up the insertion order.
+    /// Gives the newest field of a packed map an earlier place in the order.
+    pub fn move_last_to(&mut self, index: usize) {
+        let Self::Packed(rows) = self else { return };
+        let (before, last) = (rows.clone(), rows.len() - 1);
+        *rows =
+            Block::join([(&before, 0..index), (&before, last..last + 1), (&before, index..last)]);
+    }
+
+    /// Whether this put would give up the insertion order.
     #[inline]
-    pub fn would_outgrow_packed(&self, lookup: Lookup) -> bool {
-        let added = usize::from(lookup.index.is_none());
-        matches!(self, Self::Packed(rows) if !fits_packed(rows, rows.len() + added))
+    pub fn would_outgrow_packed(&self, lookup: Lookup, name: &[u8], value: &[u8]) -> bool {
+        matches!(self, Self::Packed(rows) if !fits_packed(rows, lookup.index, name, value))
     }
 
     #[inline]
@@ -153,7 +163,7 @@ impl Map {
 
     #[inline]
     pub fn put(&mut self, mut lookup: Lookup, name: &[u8], value: &[u8], hasher: &Hasher) {
-        if self.would_outgrow_packed(lookup) {
+        if self.would_outgrow_packed(lookup, name, value) {
             let mut builder = MapBuilder::new(hasher);
             builder.outgrow_packed();
             self.rebuild(builder);

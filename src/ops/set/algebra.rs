@@ -119,8 +119,11 @@ impl<A: Writes> SetCombination<A> {
     }
 }
 
+/// Takes memory for the result only, however often the sets repeat their members.
 fn union(view: View<'_>, sets: &[&Set]) -> Set {
-    let mut builder = SetBuilder::new(view.keyspace.hasher());
-    sets.iter().flat_map(|set| set.iter()).for_each(|member| builder.push(member));
-    builder.finish()
+    let mut all = Set::new();
+    for member in sets.iter().flat_map(|set| set.iter()) {
+        member.spelled(|name| all.insert(name, view.keyspace.hasher()));
+    }
+    all
 }

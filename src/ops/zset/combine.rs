@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 
 use arrayvec::ArrayVec;
+use foldhash::HashMap;
 
 use super::gather::{Distinct, Scored};
 use super::{Aggregate, Subscores};
-use crate::collections::{BATCH, Hasher, Map, ZSet};
+use crate::collections::{BATCH, Hasher, Map, Set, ZSet};
 use crate::error::Result;
 use crate::keyspace::Value;
 use crate::ops::Operation;
@@ -129,8 +130,14 @@ impl<'a> Inputs<'a> {
         rule: Rule,
     ) -> Result<Self> {
         let hasher = view.keyspace.hasher();
+        // Copies of a map share its memory, so naming a set many times costs none.
+        let mut spelled = HashMap::default();
         let inputs = keys.map(|(key, weight)| {
             let members = match view.entry(key).map(|entry| &entry.value) {
+                Some(Value::Set(set @ Set::Integers(_))) => {
+                    let map = spelled.entry(key).or_insert_with(|| set.as_map(hasher));
+                    Members::Plain(map.clone())
+                }
                 Some(Value::Set(set)) => Members::Plain(set.as_map(hasher)),
                 _ => Members::Sorted(view.collection(key)?),
             };
@@ -155,7 +162,7 @@ impl<'a> Inputs<'a> {
                 if first.members.len() * others.len()
                     > 4 * other_members.max(first.members.len()) =>
             {
-                let mut taken = Distinct::new(self.hasher, other_members);
+                let mut taken = Distinct::new(self.hasher, 0);
                 others
                     .iter()
                     .try_for_each(|input| taken.add(input.members.iter(), |key| key, |_, _| {}))?;

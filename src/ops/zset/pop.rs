@@ -4,7 +4,7 @@ use super::{Entry, Select, ZSet, ZSets};
 use crate::bytes::{ByteStr, Bytes};
 use crate::collections::ZSet as Sorted;
 use crate::db::{Attempt, Db, Line, Wait};
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::tx::{Tx, Writes};
 
 /// One end of a sorted set.
@@ -92,6 +92,7 @@ impl ZSets<&Db> {
         count: usize,
         wait: impl Into<Wait>,
     ) -> Result<Option<(Bytes, Vec<Entry>)>> {
+        check_count(count)?;
         let (db, wait) = (self.access, wait.into());
         // With a member there and nobody ahead, there is no need for a place in line.
         let at_once = db.write(|tx| {
@@ -118,10 +119,20 @@ impl ZSets<&Db> {
 impl Line {
     /// An [`attempt`](Self::attempt) at [`ZSets::pop`].
     pub fn pop(&mut self, end: End, count: usize) -> Result<Option<(Bytes, Vec<Entry>)>> {
+        check_count(count)?;
         match self.attempt(|tx, key| attempt_pop(tx, key, end, count))? {
             Attempt::Done(popped) => Ok(Some(popped)),
             _ => Ok(None),
         }
+    }
+}
+
+/// A wait for no members would never end, and would hold up the line behind it.
+fn check_count(count: usize) -> Result<()> {
+    if count == 0 {
+        Err(Error::invalid("a blocking pop must take at least one member"))
+    } else {
+        Ok(())
     }
 }
 

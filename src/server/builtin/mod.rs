@@ -7,7 +7,7 @@ mod info;
 
 use super::context::{ClientId, Context};
 use super::resp::{self, Answer, Protocol, Refusal, quoted};
-use crate::command::{Reply, wrong_arity};
+use crate::command::{Reply, check_arity, is, wrong_arity};
 
 /// The Redis release whose replies the commands follow. Clients choose features by it.
 const REDIS_VERSION: &str = "8.8.0";
@@ -102,9 +102,7 @@ impl Builtin {
     }
 
     pub fn check_arity(&self, args: Args) -> Result<(), Refusal> {
-        let wanted = self.arity.unsigned_abs() as usize;
-        let fits = if self.arity < 0 { args.len() >= wanted } else { args.len() == wanted };
-        if fits { Ok(()) } else { Err(wrong_arity(self.name).into()) }
+        Ok(check_arity(self.name, self.arity, args)?)
     }
 
     /// Whether it runs before the password is given.
@@ -133,10 +131,6 @@ impl Action {
             Err(refusal) => resp::write_refusal(out, &refusal),
         }
     }
-}
-
-fn is(arg: &[u8], word: &str) -> bool {
-    arg.eq_ignore_ascii_case(word.as_bytes())
 }
 
 fn bulk(bytes: &[u8]) -> Reply {
