@@ -34,7 +34,8 @@ fn a_transaction_and_its_watches_count_as_one_request() {
     let (long, refusal) = ("x".repeat(600), "-ERR transaction is over the limit of 1000 bytes");
     fixture.client().check(&format!(
         "WATCH {long} => +OK
-         WATCH {long} => {refusal}
+         WATCH {long} => +OK
+         WATCH y{long} => {refusal}
          MULTI => +OK
          SET a 1 => +QUEUED
          SET b {long} => {refusal}
