@@ -8,15 +8,16 @@ use std::{hint, iter, thread};
 
 use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-/// How long a caller keeps trying. It is a time, since on a busy machine each offer of the core
-/// to another thread can take milliseconds.
-const PATIENCE: Duration = Duration::from_micros(100);
+/// A caller tries for some rounds, which take about 100 µs. On a busy machine the offer of the
+/// core between two rounds can take milliseconds, so there is a limit in time too.
+const PATIENCE: Duration = Duration::from_millis(4);
 
+const READER_ROUNDS: u32 = 64;
 const READER_TRIES_A_ROUND: u32 = 8;
 const READER_SPINS: u32 = 4;
 /// A writer's spins double each round, so that the holder gets a run with a warm cache.
 const FIRST_WRITER_SPINS: u32 = 32;
-const MAX_WRITER_DOUBLINGS: u32 = 5;
+const WRITER_ROUNDS: u32 = 7;
 
 pub(super) struct Lock<T>(RwLock<T>);
 
@@ -37,7 +38,7 @@ impl<T> Lock<T> {
 
     #[cold]
     fn wait_to_read(&self) -> RwLockReadGuard<'_, T> {
-        let mut tries = rounds().flat_map(|_| 0..READER_TRIES_A_ROUND);
+        let mut tries = rounds(READER_ROUNDS).flat_map(|_| 0..READER_TRIES_A_ROUND);
         let guard = tries.find_map(|_| after_spins(READER_SPINS, || self.0.try_read()));
         guard.unwrap_or_else(|| self.0.read())
     }
@@ -45,18 +46,17 @@ impl<T> Lock<T> {
     #[cold]
     fn wait_to_write(&self) -> RwLockWriteGuard<'_, T> {
         // Against readers it must queue at once, since that is what keeps new ones out.
-        let guard = rounds().take_while(|_| self.0.is_locked_exclusive()).find_map(|round| {
-            let spins = FIRST_WRITER_SPINS << round.min(MAX_WRITER_DOUBLINGS);
-            after_spins(spins, || self.0.try_write())
-        });
+        let guard = rounds(WRITER_ROUNDS)
+            .take_while(|_| self.0.is_locked_exclusive())
+            .find_map(|round| after_spins(FIRST_WRITER_SPINS << round, || self.0.try_write()));
         guard.unwrap_or_else(|| self.0.write())
     }
 }
 
 /// Counts until patience runs out. Between rounds it offers the core, which the holder may need.
-fn rounds() -> impl Iterator<Item = u32> {
+fn rounds(count: u32) -> impl Iterator<Item = u32> {
     let started = Instant::now();
-    iter::once(0).chain((1..).take_while(move |_| {
+    iter::once(0).chain((1..count).take_while(move |_| {
         thread::yield_now();
         started.elapsed() < PATIENCE
     }))

@@ -104,6 +104,7 @@ impl Node {
     #[inline]
     pub fn child_for(&self, target: Position<'_>) -> u32 {
         prefetch(&self.children);
+        prefetch(&self.majors[FANOUT - 8..]);
         let mut link = self.count_majors(|major| major < target.major);
         if self.majors[link] == target.major {
             let end = self.count_majors(|major| major <= target.major).min(self.ties.len());

@@ -92,6 +92,18 @@ impl Lanes {
         rows
     }
 
+    /// [`Self::fetch`], with the count above it that a change to its rows will update.
+    #[inline(always)]
+    pub fn fetch_to_edit(&self, leaf: LeafId) -> &Block {
+        let rows = self.fetch(leaf);
+        if self.outgrows_cache() {
+            let Parent { node, link } = self.leaves[leaf].parent;
+            super::prefetch(&self.node(node).parent);
+            super::prefetch(&self.node(node).spans[link as usize]);
+        }
+        rows
+    }
+
     /// Whether prefetching saves more than it costs.
     #[inline(always)]
     pub fn outgrows_cache(&self) -> bool {

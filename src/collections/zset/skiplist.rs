@@ -31,9 +31,14 @@ impl SkipList {
     }
 
     #[inline(always)]
-    fn find_hashed(&self, hash: u32, member: &[u8]) -> Option<Found> {
+    fn find_hashed<'a>(
+        &'a self,
+        hash: u32,
+        member: &[u8],
+        fetch: impl Fn(&'a Lanes, LeafId) -> &'a Block,
+    ) -> Option<Found> {
         for leaf in self.dict.get(hash).map(LeafId) {
-            if let Some((index, key)) = row::find(self.lanes.fetch(leaf), tag(hash), member) {
+            if let Some((index, key)) = row::find(fetch(&self.lanes, leaf), tag(hash), member) {
                 return Some(Found { leaf, index, key });
             }
         }
@@ -42,7 +47,7 @@ impl SkipList {
 
     #[inline]
     pub(super) fn find(&self, member: &[u8]) -> Option<Found> {
-        self.find_hashed(self.hash(member), member)
+        self.find_hashed(self.hash(member), member, Lanes::fetch)
     }
 
     #[inline]
@@ -67,7 +72,7 @@ impl SkipList {
     #[inline]
     fn locate(&self, target: Position<'_>) -> LeafId {
         let leaf = self.lanes.locate(target);
-        self.lanes.fetch(leaf);
+        self.lanes.fetch_to_edit(leaf);
         leaf
     }
 
@@ -76,7 +81,7 @@ impl SkipList {
         let hash = self.hash(member);
         self.dict.prefetch(hash);
         let destination = likely.map(|key| (key, self.locate(position(member, key))));
-        Lookup { hash, found: self.find_hashed(hash, member), destination }
+        Lookup { hash, found: self.find_hashed(hash, member, Lanes::fetch_to_edit), destination }
     }
 
     /// Loads what lookups of these members will read, stage by stage so that the misses overlap.

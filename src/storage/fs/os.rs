@@ -130,6 +130,7 @@ impl File for OsFile {
         }
         let mapping =
             Arc::new(MmapOptions::new().len(len.try_into().ok()?).map_raw(&self.file).ok()?);
+        platform::keep_pages_small(&mapping);
         self.mapping.set(Arc::downgrade(&mapping)).ok()?;
         Some(Box::new(mapped::Writable(mapping)))
     }

@@ -69,6 +69,12 @@ cfg_select! {
             rustix::fs::fstatfs(file).is_ok_and(|fs| matches!(fs.f_type, EXT4 | TMPFS))
         }
 
+        /// Reading ahead would make folios of up to 2 MiB. After each sync the writer faults once
+        /// on the one that it is in, which then takes a millisecond.
+        pub fn keep_pages_small(mapping: &MmapRaw) {
+            let _ = mapping.advise(memmap2::Advice::Random);
+        }
+
         pub fn prefault(mapping: &MmapRaw, range: Range<usize>) {
             // Linux before 5.14 refuses, and the writer takes the faults itself.
             let _ = mapping.advise_range(memmap2::Advice::PopulateWrite, range.start, range.len());
@@ -82,6 +88,8 @@ cfg_select! {
         pub fn overwrites_in_place(_: &File) -> bool {
             false
         }
+
+        pub fn keep_pages_small(_: &MmapRaw) {}
 
         pub fn prefault(_: &MmapRaw, _: Range<usize>) {}
     }
