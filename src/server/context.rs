@@ -104,10 +104,8 @@ impl Context {
         }
     }
 
-    /// Starts one sync for everything held since the last call.
-    pub fn start_sync(&mut self) {
-        if self.held.back().is_some_and(|&(round, _)| round == self.syncer.next_round()) {
-            self.syncer.ask();
-        }
+    /// Whether replies are held for a sync that has yet to be asked for.
+    pub fn needs_sync(&self) -> bool {
+        self.held.back().is_some_and(|&(round, _)| round == self.syncer.next_round())
     }
 }

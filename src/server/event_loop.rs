@@ -14,6 +14,7 @@ use super::failed_to;
 use super::idle::Idler;
 use super::mailbox::{Mailbox, Notice};
 use super::net::{Listener, Stream};
+use super::pacer::Pacer;
 use super::session::Session;
 use super::settings::Settings;
 use crate::clock::CLOCK_CHECK;
@@ -34,6 +35,7 @@ const STOP_GRACE: Duration = Duration::from_secs(2);
 pub(super) struct EventLoop {
     poll: Poll,
     idler: Idler,
+    pacer: Pacer,
     context: Context,
     listeners: Vec<Listener>,
     /// When to accept again, if connections may be waiting.
@@ -78,6 +80,7 @@ impl EventLoop {
         Ok(Self {
             poll,
             idler: Idler::default(),
+            pacer: Pacer::default(),
             context: Context::new(db, settings, port, &mailbox).map_err(failed)?,
             listeners,
             accept_in: None,
@@ -121,7 +124,7 @@ impl EventLoop {
                     self.read_mail();
                 }
             }
-            self.context.start_sync();
+            self.sync_if_due();
             if self.accept_in.is_some() {
                 self.accept();
             }
@@ -132,7 +135,8 @@ impl EventLoop {
     fn wait_for(&mut self, events: &mut Events) -> io::Result<()> {
         let until_deadline = self.schedule_overdue();
         let until_stop = self.stop_by.map(|end| end.saturating_duration_since(Instant::now()));
-        let until_turn = (!self.runnable.is_empty()).then_some(Duration::ZERO);
+        let has_work = !self.runnable.is_empty() || self.pacer.is_waiting();
+        let until_turn = has_work.then_some(Duration::ZERO);
         let timeouts = [until_turn, until_deadline, until_stop, self.accept_in];
         self.idler.wait(
             &mut self.poll,
@@ -179,7 +183,26 @@ impl EventLoop {
         }
     }
 
+    /// The end of a running sync brings the loop back here.
+    fn sync_if_due(&mut self) {
+        if !self.context.needs_sync() || self.context.syncer.is_busy() {
+            return;
+        }
+        let Context { syncer, db, held, .. } = &mut self.context;
+        if !self.pacer.is_due(held.len()) {
+            return;
+        }
+        // With nobody else to serve, handing the sync to another thread would only delay it.
+        if held.len() >= self.slots.len() && self.runnable.is_empty() {
+            syncer.run_here(|| db.ticket().wait());
+            self.release_replies();
+        } else {
+            syncer.ask();
+        }
+    }
+
     fn release_replies(&mut self) {
+        self.pacer.note_sync(self.context.held.len());
         let synced = self.context.syncer.progress();
         let is_covered = |(round, _): &mut (_, _)| *round <= synced.round;
         while let Some((_, slot)) = self.context.held.pop_front_if(is_covered) {

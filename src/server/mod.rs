@@ -20,8 +20,9 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! One thread runs every connection's requests. It never waits for a client or the disk: a second
-//! thread syncs the log while replies to writes are held back, and a third takes snapshots.
+//! One thread runs every connection's requests, and never waits for a client. While replies to
+//! writes are held back, a second thread syncs the log, unless every connection is waiting for it
+//! anyway. A third takes snapshots.
 //!
 //! [`Db`]: crate::Db
 
@@ -39,6 +40,7 @@ mod idle;
 mod mailbox;
 mod net;
 mod outbox;
+mod pacer;
 mod request;
 mod resp;
 mod session;

@@ -80,6 +80,13 @@ impl Worker {
         round
     }
 
+    /// Serves the next round on the caller's thread. The worker must not be busy.
+    pub fn run_here(&mut self, job: impl FnOnce() -> Result<()>) {
+        let progress = Progress { round: self.next_round, failure: job().err() };
+        self.next_round += 1;
+        self.shared.state.lock().progress = progress;
+    }
+
     pub fn progress(&self) -> Progress {
         self.shared.state.lock().progress.clone()
     }
