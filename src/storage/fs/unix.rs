@@ -70,7 +70,8 @@ cfg_select! {
         }
 
         /// Reading ahead would make folios of up to 2 MiB. After each sync the writer faults once
-        /// on the one that it is in, which then takes a millisecond.
+        /// on the one that it is in, which then takes a millisecond. The price is that the log
+        /// tops out at some 700 MB a second.
         pub fn keep_pages_small(mapping: &MmapRaw) {
             let _ = mapping.advise(memmap2::Advice::Random);
         }
