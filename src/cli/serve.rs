@@ -35,6 +35,7 @@ pub fn run(options: &Serve) -> Result<()> {
         }
     }
     builder = addresses.into_iter().fold(builder, |builder, address| builder.tcp(address));
+    #[cfg_attr(not(unix), allow(unused_mut))]
     let mut socket_files = Vec::new();
     #[cfg(unix)]
     if let Some(path) = &options.unix_socket {
