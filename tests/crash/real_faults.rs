@@ -116,12 +116,15 @@ fn fill_the_disk_for_a_while(writer: &mut Writer) {
     let mut fill = || while ballast.write_all(&[1; 4096]).is_ok() {};
     fill();
     writer.run_out_of_room();
-    // A refused write gives back the room that its segment had left.
-    fill();
-    assert_eq!(writer.db.snapshot().unwrap_err().kind(), ErrorKind::StorageFull);
+    // A refused write gives back the room that its segment had left. So, at a time of its own, does
+    // background work that fails, and a call that finds that room is right to succeed.
+    let mut refusal_when_full = |call: &dyn Fn() -> zsetdb::Result<()>| {
+        let mut tries = (0..5).map(|_| fill());
+        tries.find_map(|()| call().err()).expect("the disk never stayed full").kind()
+    };
+    assert_eq!(refusal_when_full(&|| writer.db.snapshot()), ErrorKind::StorageFull);
     writer.run_out_of_room();
-    fill();
-    assert_eq!(Db::open(&closed).unwrap_err().kind(), ErrorKind::StorageFull);
+    assert_eq!(refusal_when_full(&|| Db::open(&closed).map(drop)), ErrorKind::StorageFull);
     fs::remove_file(path).unwrap();
     drop(ballast);
     // Ext4 reuses freed blocks only after its next journal commit.
