@@ -1,9 +1,11 @@
 //! Commands that combine several sets or sorted sets.
 
 use super::args::{Args, at_least, integer, is, key_count, one_of, to_count};
-use super::errors::{invalid, lower_case, syntax};
+use super::errors::{lower_case, syntax};
 use super::{Reply, parse_float};
-use crate::{Aggregate, Reads, Result, SetCombination, Sets, Tx, View, ZSetCombination, ZSets};
+use crate::{
+    Aggregate, Error, Reads, Result, SetCombination, Sets, Tx, View, ZSetCombination, ZSets,
+};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Operation {
@@ -40,7 +42,7 @@ pub(super) fn store_sets(tx: &Tx, args: Args, operation: Operation) -> Result<Re
 
 pub(super) fn count_sets(view: View, args: Args) -> Result<Reply> {
     let Some((keys, options)) = args[2..].split_at_checked(key_count(args[1])?) else {
-        return Err(invalid("Number of keys can't be greater than number of args"));
+        return Err(Error::invalid("Number of keys can't be greater than number of args"));
     };
     Ok(view.sets(keys).intersection().count_up_to(limit(options)?)?.into())
 }
@@ -68,7 +70,7 @@ pub(super) fn count_zsets(view: View, args: Args) -> Result<Reply> {
 fn counted_keys(args: Args<'_>, at: usize) -> Result<(Args<'_>, Args<'_>)> {
     let Some(count @ 1..) = to_count(integer(args[at])?) else {
         let name = lower_case(args[0]);
-        return Err(invalid(format!("at least 1 input key is needed for '{name}' command")));
+        return Err(Error::invalid(format!("at least 1 input key is needed for '{name}' command")));
     };
     args[at + 1..].split_at_checked(count).ok_or_else(syntax)
 }
@@ -128,8 +130,9 @@ impl Options {
         allows_scores: bool,
     ) -> Result<Self> {
         let (mut options, merges) = (Self::default(), operation != Operation::Diff);
-        let weight =
-            |arg: &&[u8]| parse_float(arg).ok_or_else(|| invalid("weight value is not a float"));
+        let weight = |arg: &&[u8]| {
+            parse_float(arg).ok_or_else(|| Error::invalid("weight value is not a float"))
+        };
         while let [option, after @ ..] = rest {
             rest = match after {
                 _ if merges && is(option, "WEIGHTS") && after.len() >= keys => {

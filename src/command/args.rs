@@ -1,8 +1,8 @@
 //! The kinds of argument that several commands share, with Redis's errors for each.
 
-use super::errors::{NOT_A_FLOAT, NOT_AN_INTEGER, invalid, lower_case, not_between, syntax};
+use super::errors::{NOT_A_FLOAT, NOT_AN_INTEGER, lower_case, not_between, syntax};
 use super::{parse_float, parse_integer, wrong_arity};
-use crate::{Draw, Result, Timestamp, When};
+use crate::{Draw, Error, Result, Timestamp, When};
 
 pub(super) type Args<'a> = &'a [&'a [u8]];
 
@@ -47,12 +47,12 @@ pub(super) fn pairs<'a>(
 
 #[inline]
 pub(super) fn integer(arg: &[u8]) -> Result<i64> {
-    parse_integer(arg).ok_or_else(|| invalid(NOT_AN_INTEGER))
+    parse_integer(arg).ok_or_else(|| Error::invalid(NOT_AN_INTEGER))
 }
 
 #[inline]
 pub(super) fn float(arg: &[u8]) -> Result<f64> {
-    parse_float(arg).ok_or_else(|| invalid(NOT_A_FLOAT))
+    parse_float(arg).ok_or_else(|| Error::invalid(NOT_A_FLOAT))
 }
 
 /// A count that is not negative. One too large for this machine is more than any collection has.
@@ -64,7 +64,7 @@ pub(super) fn to_count(number: i64) -> Option<usize> {
 #[inline]
 pub(super) fn at_least(least: usize, arg: &[u8], complaint: &'static str) -> Result<usize> {
     let count = parse_integer(arg).and_then(to_count);
-    count.filter(|&count| count >= least).ok_or_else(|| invalid(complaint))
+    count.filter(|&count| count >= least).ok_or_else(|| Error::invalid(complaint))
 }
 
 pub(super) fn pop_count(arg: &[u8]) -> Result<usize> {
@@ -88,7 +88,9 @@ pub(super) fn draw(count: &[u8]) -> Result<Draw> {
 /// Reads `count [keyword]`, and says whether the keyword, which asks for pairs, is there.
 pub(super) fn draw_of_pairs(count: &[u8], rest: Args, keyword: &str) -> Result<(Draw, bool)> {
     match (draw(count)?, has_flag(rest, keyword)?) {
-        (_, true) if integer(count)?.abs() > i64::MAX / 2 => Err(invalid("value is out of range")),
+        (_, true) if integer(count)?.abs() > i64::MAX / 2 => {
+            Err(Error::invalid("value is out of range"))
+        }
         both => Ok(both),
     }
 }

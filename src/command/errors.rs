@@ -1,7 +1,5 @@
 //! Errors in Redis's words.
 
-use std::borrow::Cow;
-
 use crate::{Error, ErrorKind};
 
 pub(super) const NOT_AN_INTEGER: &str = "value is not an integer or out of range";
@@ -29,7 +27,7 @@ pub fn error_text(error: &Error) -> String {
 
 #[cold]
 pub(crate) fn wrong_arity(name: &str) -> Error {
-    invalid(format!("wrong number of arguments for '{name}' command"))
+    Error::invalid(format!("wrong number of arguments for '{name}' command"))
 }
 
 #[cold]
@@ -45,23 +43,18 @@ pub(super) fn unknown_command(name: &[u8]) -> Error {
 }
 
 #[cold]
-pub(super) fn invalid(message: impl Into<Cow<'static, str>>) -> Error {
-    Error::new(ErrorKind::InvalidArgument, message)
-}
-
-#[cold]
 pub(super) fn syntax() -> Error {
-    invalid("syntax error")
+    Error::invalid("syntax error")
 }
 
 #[cold]
 pub(super) fn not_between(least: i64, most: i64) -> Error {
-    invalid(format!("value is out of range, value must between {least} and {most}"))
+    Error::invalid(format!("value is out of range, value must between {least} and {most}"))
 }
 
 #[cold]
 pub(super) fn invalid_expire_time(name: &[u8]) -> Error {
-    invalid(format!("invalid expire time in '{}' command", lower_case(name)))
+    Error::invalid(format!("invalid expire time in '{}' command", lower_case(name)))
 }
 
 /// Gives errors of the listed kinds the words that Redis has for them in one command.

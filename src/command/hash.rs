@@ -2,9 +2,9 @@
 
 use super::Reply;
 use super::args::{Args, draw_of_pairs, integer, pairs};
-use super::errors::{INTEGER_OVERFLOW, NOT_A_FLOAT, invalid, reword};
+use super::errors::{INTEGER_OVERFLOW, NOT_A_FLOAT, reword};
 use super::number::{parse_float, parse_saturating};
-use crate::{ErrorKind, Result, Tx, View};
+use crate::{Error, ErrorKind, Result, Tx, View};
 
 pub(super) fn set(tx: &Tx, args: Args) -> Result<Reply> {
     Ok(tx.hash(args[1]).insert_many(pairs(args, 2)?)?.into())
@@ -28,10 +28,10 @@ pub(super) fn increment(tx: &Tx, args: Args) -> Result<Reply> {
 }
 
 pub(super) fn increment_float(tx: &Tx, args: Args) -> Result<Reply> {
-    let by = parse_saturating(args[3]).ok_or_else(|| invalid(NOT_A_FLOAT))?;
+    let by = parse_saturating(args[3]).ok_or_else(|| Error::invalid(NOT_A_FLOAT))?;
     // A number too large for an `f64` is not infinite to Redis, so it fails later, as a sum.
     if by.is_infinite() && parse_float(args[3]).is_some() {
-        return Err(invalid("value is NaN or Infinity"));
+        return Err(Error::invalid("value is NaN or Infinity"));
     }
     let words = [
         (ErrorKind::NotNumeric, "hash value is not a float"),

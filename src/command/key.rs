@@ -2,8 +2,8 @@
 
 use super::Reply;
 use super::args::{self, Args, Time, integer, is, one_of, optional};
-use super::errors::{excerpt, invalid, invalid_expire_time, not_between, syntax};
-use crate::{KeyType, Result, Tx, View};
+use super::errors::{excerpt, invalid_expire_time, not_between, syntax};
+use crate::{Error, KeyType, Result, Tx, View};
 
 pub(super) fn delete(tx: &Tx, args: Args) -> Result<Reply> {
     Ok(tx.keys().delete(&args[1..])?.into())
@@ -29,7 +29,7 @@ pub(super) fn copy(tx: &Tx, args: Args) -> Result<Reply> {
 fn check_database(index: &[u8]) -> Result<()> {
     match i32::try_from(integer(index)?) {
         Ok(0) => Ok(()),
-        Ok(_) => Err(invalid("DB index is out of range")),
+        Ok(_) => Err(Error::invalid("DB index is out of range")),
         Err(_) => Err(not_between(i32::MIN.into(), i32::MAX.into())),
     }
 }
@@ -45,12 +45,14 @@ pub(super) fn expire(tx: &Tx, args: Args, time: Time) -> Result<Reply> {
     let mut flags = [false; 4];
     for option in &args[3..] {
         let flag = one_of(option, &[("NX", 0), ("XX", 1), ("GT", 2), ("LT", 3)]);
-        let unsupported = || invalid(format!("Unsupported option {}", excerpt(option)));
+        let unsupported = || Error::invalid(format!("Unsupported option {}", excerpt(option)));
         flags[flag.ok_or_else(unsupported)?] = true;
     }
     let when = args::when(flags).ok_or_else(|| match flags {
-        [true, ..] => invalid("NX and XX, GT or LT options at the same time are not compatible"),
-        _ => invalid("GT and LT options at the same time are not compatible"),
+        [true, ..] => {
+            Error::invalid("NX and XX, GT or LT options at the same time are not compatible")
+        }
+        _ => Error::invalid("GT and LT options at the same time are not compatible"),
     })?;
     let deadline = time.to_deadline(integer(args[2])?, || tx.now());
     let deadline = deadline.ok_or_else(|| invalid_expire_time(args[0]))?;

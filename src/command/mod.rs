@@ -37,7 +37,7 @@ pub use split::split_line;
 
 #[cfg(feature = "server")]
 pub(crate) use crate::ops::glob_matches;
-use crate::{Db, Error, ErrorKind, Result, Tx, View};
+use crate::{Db, Error, Result, Tx, View};
 #[cfg(feature = "server")]
 pub(crate) use args::is;
 
@@ -253,7 +253,7 @@ impl Command {
 
     #[inline]
     fn named_in(args: Args) -> Result<&'static Self> {
-        let empty = || Error::new(ErrorKind::InvalidArgument, "the command is empty");
+        let empty = || Error::invalid("the command is empty");
         let name = args.first().ok_or_else(empty)?;
         Self::find(name).ok_or_else(|| errors::unknown_command(name))
     }

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use super::args::{Args, at_least, is, key_count, one_of, optional, pop_count};
-use super::errors::{invalid, syntax};
+use super::errors::syntax;
 use super::number::parse_saturating;
 use super::{Action, Command, Reply};
-use crate::{Bytes, Db, End, Entry, Line, Result, Tx, Wait};
+use crate::{Bytes, Db, End, Entry, Error, Line, Result, Tx, Wait};
 
 pub(super) fn from_one(tx: &Tx, args: Args, end: End) -> Result<Reply> {
     let zset = tx.zset(args[1]);
@@ -87,7 +87,7 @@ impl BlockingPop {
     pub fn parse(args: &[&[u8]]) -> Result<Self> {
         let command = Command::check(args)?;
         let Action::Pop(parse) = command.action else {
-            return Err(invalid(format!("'{}' is not a blocking command", command.name)));
+            return Err(Error::invalid(format!("'{}' is not a blocking command", command.name)));
         };
         let (keys, terms) = parse(args)?;
         Ok(Self { keys: keys.iter().map(Bytes::from).collect(), terms })
@@ -135,9 +135,9 @@ fn member_and_score(entry: Entry) -> Vec<Reply> {
 /// Reads seconds, of which zero means no limit.
 fn timeout(arg: &[u8]) -> Result<Option<Duration>> {
     match parse_saturating(arg).map(|seconds| (seconds * 1000.0).ceil()) {
-        None => Err(invalid("timeout is not a float or out of range")),
-        Some(millis) if millis >= i64::MAX as f64 => Err(invalid("timeout is out of range")),
-        Some(millis) if millis < 0.0 => Err(invalid("timeout is negative")),
+        None => Err(Error::invalid("timeout is not a float or out of range")),
+        Some(millis) if millis >= i64::MAX as f64 => Err(Error::invalid("timeout is out of range")),
+        Some(millis) if millis < 0.0 => Err(Error::invalid("timeout is negative")),
         Some(millis) => Ok((millis > 0.0).then(|| Duration::from_millis(millis as u64))),
     }
 }

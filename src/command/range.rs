@@ -4,9 +4,9 @@ use std::ops::Bound;
 
 use super::Reply;
 use super::args::{Args, integer, is, one_of, to_count};
-use super::errors::{invalid, syntax};
+use super::errors::syntax;
 use super::number::parse_bound;
-use crate::{End, Result, Select, Tx, View};
+use crate::{End, Error, Result, Select, Tx, View};
 
 /// What the two bounds of a range are.
 #[derive(Clone, Copy, PartialEq)]
@@ -34,7 +34,7 @@ fn score_bound(arg: &[u8]) -> Result<Bound<f64>> {
         [b'(', number @ ..] => parse_bound(number).map(Bound::Excluded),
         number => parse_bound(number).map(Bound::Included),
     };
-    bound.ok_or_else(|| invalid("min or max is not a float"))
+    bound.ok_or_else(|| Error::invalid("min or max is not a float"))
 }
 
 fn lex_bound(arg: &[u8]) -> Result<Bound<&[u8]>> {
@@ -42,7 +42,7 @@ fn lex_bound(arg: &[u8]) -> Result<Bound<&[u8]>> {
         b"-" | b"+" => Ok(Bound::Unbounded),
         [b'[', member @ ..] => Ok(Bound::Included(member)),
         [b'(', member @ ..] => Ok(Bound::Excluded(member)),
-        _ => Err(invalid("min or max not valid string range item")),
+        _ => Err(Error::invalid("min or max not valid string range item")),
     }
 }
 
@@ -75,13 +75,13 @@ impl Options {
         }
         let is_reversed = self.from == Some(End::Max);
         let select = match self.by.unwrap_or(By::Rank) {
-            By::Rank if limit != -1 => Err(invalid(
+            By::Rank if limit != -1 => Err(Error::invalid(
                 "syntax error, LIMIT is only supported in combination with either BYSCORE or BYLEX",
             ))?,
             By::Rank => By::Rank.select(args[0], args[1])?,
-            By::Lex if self.with_scores => {
-                Err(invalid("syntax error, WITHSCORES not supported in combination with BYLEX"))?
-            }
+            By::Lex if self.with_scores => Err(Error::invalid(
+                "syntax error, WITHSCORES not supported in combination with BYLEX",
+            ))?,
             by => {
                 let (low, high) = if is_reversed { (args[1], args[0]) } else { (args[0], args[1]) };
                 // A negative offset leaves nothing, and a negative limit is none.

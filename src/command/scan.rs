@@ -1,10 +1,10 @@
 //! SCAN, ZSCAN, SSCAN and HSCAN.
 
 use super::args::{Args, integer, is, to_count};
-use super::errors::{invalid, syntax};
+use super::errors::syntax;
 use super::number::parse_cursor;
 use super::{FloatText, Group, Reply};
-use crate::{Bytes, Cursor, Entry, Result, Scan, View};
+use crate::{Bytes, Cursor, Entry, Error, Result, Scan, View};
 
 struct Options<'a> {
     scan: Scan<'a>,
@@ -19,7 +19,7 @@ impl<'a> Options<'a> {
         while let Some(option) = args.next() {
             if is(option, "NOVALUES") {
                 if group != Group::Hash {
-                    return Err(invalid("NOVALUES option can only be used in HSCAN"));
+                    return Err(Error::invalid("NOVALUES option can only be used in HSCAN"));
                 }
                 options.with_values = false;
                 continue;
@@ -92,7 +92,7 @@ fn in_turn(pairs: impl Iterator<Item = (Bytes, Bytes)>) -> Reply {
 }
 
 fn cursor(arg: &[u8]) -> Result<Cursor> {
-    parse_cursor(arg).map(Cursor).ok_or_else(|| invalid("invalid cursor"))
+    parse_cursor(arg).map(Cursor).ok_or_else(|| Error::invalid("invalid cursor"))
 }
 
 fn reply(next: Option<Cursor>, items: Reply) -> Reply {

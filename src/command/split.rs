@@ -1,7 +1,7 @@
 //! A line of text, split into arguments as `redis-cli` splits it.
 
 use super::number::is_space;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// Splits a command line at spaces. Double quotes keep spaces and allow the escapes `\n`, `\r`,
 /// `\t`, `\b`, `\a` and `\xHH`; in single quotes only `\'` is an escape.
@@ -14,7 +14,8 @@ use crate::{Error, ErrorKind, Result};
 ///
 /// # Errors
 ///
-/// [`ErrorKind::InvalidArgument`] if a quote is not closed, or text follows a closing quote.
+/// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if a quote is not closed, or text follows
+/// a closing quote.
 pub fn split_line(mut line: &[u8]) -> Result<Vec<Vec<u8>>> {
     let mut args = Vec::new();
     while let Some(start) = line.iter().position(|&byte| !is_space(byte)) {
@@ -34,7 +35,7 @@ pub fn split_line(mut line: &[u8]) -> Result<Vec<Vec<u8>>> {
 
 /// Appends the text up to the closing `quote` to `arg`, and returns what follows it.
 fn unquote<'a>(quote: u8, mut text: &'a [u8], arg: &mut Vec<u8>) -> Result<&'a [u8]> {
-    let unbalanced = |message| Err(Error::new(ErrorKind::InvalidArgument, message));
+    let unbalanced = |message| Err(Error::invalid(message));
     loop {
         let (byte, rest) = match (quote, text) {
             (_, []) => return unbalanced("unbalanced quotes: a quote is not closed"),

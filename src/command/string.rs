@@ -2,10 +2,8 @@
 
 use super::Reply;
 use super::args::{Args, Time, integer, is, one_of};
-use super::errors::{
-    INTEGER_OVERFLOW, NOT_AN_INTEGER, invalid, invalid_expire_time, reword, syntax,
-};
-use crate::{ErrorKind, Expiry, Result, Tx, When};
+use super::errors::{INTEGER_OVERFLOW, NOT_AN_INTEGER, invalid_expire_time, reword, syntax};
+use crate::{Error, ErrorKind, Expiry, Result, Tx, When};
 
 const TIMES: &[(&str, Time)] = &[
     ("EX", Time::Seconds),
@@ -115,6 +113,8 @@ pub(super) fn increment(tx: &Tx, key: &[u8], by: i64) -> Result<Reply> {
 }
 
 pub(super) fn decrement(tx: &Tx, args: Args) -> Result<Reply> {
-    let by = integer(args[2])?.checked_neg().ok_or_else(|| invalid("decrement would overflow"))?;
+    let by = integer(args[2])?
+        .checked_neg()
+        .ok_or_else(|| Error::invalid("decrement would overflow"))?;
     increment(tx, args[1], by)
 }

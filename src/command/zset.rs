@@ -1,9 +1,9 @@
 //! Commands on the members of one sorted set.
 
 use super::args::{self, Args, float, has_flag, is};
-use super::errors::{invalid, lower_case, reword, syntax};
+use super::errors::{lower_case, reword, syntax};
 use super::{Reply, wrong_arity};
-use crate::{End, ErrorKind, Outcome, Result, Tx, View, When};
+use crate::{End, Error, ErrorKind, Outcome, Result, Tx, View, When};
 
 /// ZADD's options, of which any mix can be given before it is refused.
 #[derive(Default)]
@@ -37,9 +37,11 @@ impl Flags {
         match args::when([self.nx, self.xx, self.gt, self.lt]) {
             Some(when) => Ok(when),
             None if self.nx && self.xx => {
-                Err(invalid("XX and NX options at the same time are not compatible"))
+                Err(Error::invalid("XX and NX options at the same time are not compatible"))
             }
-            None => Err(invalid("GT, LT, and/or NX options at the same time are not compatible")),
+            None => {
+                Err(Error::invalid("GT, LT, and/or NX options at the same time are not compatible"))
+            }
         }
     }
 }
@@ -61,7 +63,7 @@ fn add_with(mut flags: Flags, tx: &Tx, args: Args) -> Result<Reply> {
             let nan = reword([(ErrorKind::NotANumber, "resulting score is not a number (NaN)")]);
             Ok(zset.increment_if(when, member, float(by)?).map_err(nan)?.into())
         }
-        (_, true) => Err(invalid("INCR option supports a single increment-element pair")),
+        (_, true) => Err(Error::invalid("INCR option supports a single increment-element pair")),
         ([[score, member]], false) => Ok(match zset.insert_if(when, member, float(score)?)? {
             Outcome::Added => true,
             Outcome::Changed => flags.ch,

@@ -6,6 +6,7 @@ use super::{Keyspace, Slot, Text, Value};
 use crate::collections::BATCH;
 use crate::effect::{Change, Effect, decode};
 use crate::error::{Error, Result};
+use crate::score::SortKey;
 
 struct Step<'a> {
     commit: usize,
@@ -79,8 +80,23 @@ impl Keyspace {
         }
         changes.sort_unstable_by_key(|(slot, _)| slot.index());
         for batch in changes.chunk_by(|a, b| a.0 == b.0).flat_map(|run| run.chunks(BATCH)) {
-            self.entry(batch[0].0).value.prefetch(batch.iter().map(|&(_, change)| change));
+            self.entry(batch[0].0)
+                .value
+                .prefetch(batch.iter().filter_map(|&(_, change)| element_of(change)));
         }
+    }
+}
+
+/// The member or field that a change looks up, and the sort key that it gives to it.
+fn element_of(change: Change<'_>) -> Option<(&[u8], Option<SortKey>)> {
+    match change {
+        Change::SetScore { member, key } => Some((member, Some(key))),
+        Change::RemoveRanks { .. } => None,
+        Change::RemoveScore { member: name }
+        | Change::AddMember { member: name }
+        | Change::RemoveMember { member: name }
+        | Change::SetField { name, .. }
+        | Change::RemoveField { name } => Some((name, None)),
     }
 }
 

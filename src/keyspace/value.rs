@@ -7,6 +7,7 @@ use crate::bytes::{ByteStr, Inline};
 use crate::collections::{Hasher, Map, Set, ZSet};
 use crate::effect::Change;
 use crate::error::{Error, ErrorKind, Result};
+use crate::score::SortKey;
 
 /// The type of a key's value. It prints as Redis's `TYPE` does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -172,17 +173,10 @@ impl Value {
         }
     }
 
-    /// Prepares for a [`BATCH`](crate::collections::BATCH) of changes.
-    pub fn prefetch<'a>(&self, changes: impl Iterator<Item = Change<'a>>) {
-        let elements = changes.filter_map(|change| match change {
-            Change::SetScore { member, key } => Some((member, Some(key))),
-            Change::RemoveRanks { .. } => None,
-            Change::RemoveScore { member: name }
-            | Change::AddMember { member: name }
-            | Change::RemoveMember { member: name }
-            | Change::SetField { name, .. }
-            | Change::RemoveField { name } => Some((name, None)),
-        });
+    /// Prepares for lookups of a [`BATCH`](crate::collections::BATCH) of members or fields, each
+    /// with the sort key that it is about to get, if that is known.
+    #[inline]
+    pub fn prefetch<'a>(&self, elements: impl Iterator<Item = (&'a [u8], Option<SortKey>)>) {
         match self {
             Self::ZSet(zset) => zset.prefetch(elements),
             Self::Set(set) => set.prefetch(elements.map(|(name, _)| name)),

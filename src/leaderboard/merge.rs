@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::submission::{EXACT_INTEGERS, exact_sum};
 use super::{Board, Leaderboard, Ties, Wins};
-use crate::{Aggregate, End, Error, ErrorKind, Result, Select, Subscores, View, WriteScope};
+use crate::{Aggregate, End, Error, Result, Select, Subscores, View, WriteScope};
 
 impl<A: WriteScope> Leaderboard<A> {
     /// Replaces this period's scores with those of `sources`, combined for each player by
@@ -62,7 +62,7 @@ impl Board {
     fn check_can_take(&self, view: View<'_>, source: &Self) -> Result<()> {
         if (source.rules.wins, source.rules.ties) != (self.rules.wins, self.rules.ties) {
             let message = "boards can only be merged if they have the same `wins` and `ties`";
-            return Err(Error::new(ErrorKind::InvalidArgument, message));
+            return Err(Error::invalid(message));
         }
         source.db.check_owns(view)
     }

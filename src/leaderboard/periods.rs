@@ -4,9 +4,7 @@ use std::sync::Arc;
 
 use super::keys::{PeriodKeys, WHOLE_BOARD};
 use super::{Board, Leaderboard};
-use crate::{
-    ByteStr, Bytes, Error, ErrorKind, ReadScope, Result, Select, Timestamp, Tx, View, WriteScope,
-};
+use crate::{ByteStr, Bytes, Error, ReadScope, Result, Select, Timestamp, Tx, View, WriteScope};
 
 impl<A: ReadScope> Leaderboard<A> {
     /// The period called `label`, such as a season: a board with the same settings and player
@@ -67,7 +65,7 @@ impl Board {
     pub(super) fn check_open(&self, tx: &Tx<'_>) -> Result<()> {
         if self.has_expired(tx) {
             let message = format!("the period {:?} is past its retention", self.period.label);
-            return Err(Error::new(ErrorKind::InvalidArgument, message));
+            return Err(Error::invalid(message));
         }
         Ok(())
     }

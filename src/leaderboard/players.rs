@@ -2,7 +2,7 @@
 
 use super::keys::PeriodKeys;
 use super::{Board, Leaderboard};
-use crate::{Error, ErrorKind, Result, Tx, View, WriteScope};
+use crate::{Error, Result, Tx, View, WriteScope};
 
 impl<A: WriteScope> Leaderboard<A> {
     /// Removes a player's score and period fields from this period. Returns whether there were any.
@@ -36,7 +36,7 @@ impl<A: WriteScope> Leaderboard<A> {
                 return Ok(is_known);
             } else if knows(to)? {
                 let message = "another player already has the new id";
-                return Err(Error::new(ErrorKind::InvalidArgument, message));
+                return Err(Error::invalid(message));
             }
             periods.iter().try_for_each(|period| board.rename_in(tx, period, from, to))?;
             board.keys.player_fields.rename_player(tx, from, to).map(|()| true)

@@ -1,7 +1,7 @@
 //! Reading rows and places.
 
 use super::{Board, Fields, Leaderboard, Places, Wins};
-use crate::{Bytes, Error, ErrorKind, ReadScope, Result, Scores, View};
+use crate::{Bytes, Error, ReadScope, Result, Scores, View};
 
 /// A player's line on a board.
 #[derive(Clone, Debug, PartialEq)]
@@ -65,7 +65,7 @@ impl<A: ReadScope> Leaderboard<A> {
     /// Page `number` of pages with `size` rows. The first is 1, and one past the end is empty.
     pub fn page(&self, number: usize, size: usize) -> Result<Vec<Row>> {
         let Some(pages_before) = number.checked_sub(1) else {
-            return Err(Error::new(ErrorKind::InvalidArgument, "pages are numbered from 1"));
+            return Err(Error::invalid("pages are numbered from 1"));
         };
         self.read(|board, view| board.rows(view, pages_before.saturating_mul(size), size))
     }

@@ -2,7 +2,7 @@
 
 use super::submission::exact_sum;
 use super::{Board, Leaderboard, Scoring, Submission, Ties};
-use crate::{Error, ErrorKind, Result, Scores, Tx, WriteScope};
+use crate::{Error, Result, Scores, Tx, WriteScope};
 
 /// What a submit did.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -33,7 +33,8 @@ impl<A: WriteScope> Leaderboard<A> {
     /// Submits a score, which counts as the board's [`Scoring`] says. A submit that leaves the
     /// score as it was keeps the player's place.
     ///
-    /// An integer that an `f64` cannot hold exactly fails with [`Overflow`](ErrorKind::Overflow),
+    /// An integer that an `f64` cannot hold exactly fails with
+    /// [`Overflow`](crate::ErrorKind::Overflow),
     /// and so does a sum that would become one.
     #[inline]
     pub fn submit(
@@ -149,7 +150,7 @@ impl Board {
     fn given_subscore(&self, value: u64) -> Result<u64> {
         if self.rules.ties == Ties::FirstToReach {
             let message = "a tie value needs a board with Ties::LowestValue or Ties::HighestValue";
-            return Err(Error::new(ErrorKind::InvalidArgument, message));
+            return Err(Error::invalid(message));
         }
         Ok(self.rules.subscore(value))
     }

@@ -1,6 +1,5 @@
 //! Starting the cache misses of several separate calls at once.
 
-use crate::keyspace::Value;
 use crate::score::{Score, SortKey};
 use crate::tx::View;
 
@@ -14,13 +13,8 @@ impl View<'_> {
         targets: impl Iterator<Item = (&'a [u8], Option<f64>)>,
     ) {
         let sort_key = |score| Score::new(score).ok().map(SortKey::from);
-        match self.entry(key).map(|entry| &entry.value) {
-            Some(Value::ZSet(zset)) => {
-                zset.prefetch(targets.map(|(member, score)| (member, score.and_then(sort_key))));
-            }
-            Some(Value::Set(set)) => set.prefetch(targets.map(|(member, _)| member)),
-            Some(Value::Hash(map)) => map.prefetch(targets.map(|(field, _)| field)),
-            _ => {}
+        if let Some(entry) = self.entry(key) {
+            entry.value.prefetch(targets.map(|(member, score)| (member, score.and_then(sort_key))));
         }
     }
 }

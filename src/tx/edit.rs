@@ -75,11 +75,6 @@ impl<C: Collection + Clone> Edit<'_, '_, C> {
         limits::check("an element count", self.get().len() + 1, MAX_ELEMENTS).map(|()| slot)
     }
 
-    #[inline(always)]
-    fn change<T>(&mut self, slot: Slot, change: impl FnOnce(&mut C, &Hasher) -> T) -> T {
-        self.editor.keyspace.edit(slot, change)
-    }
-
     /// Notes a change that has been made, and deletes the key if that emptied it.
     #[inline(always)]
     fn record(
@@ -124,7 +119,9 @@ impl Edit<'_, '_, ZSet> {
             Some((slot, key)) => (slot, Change::SetScore { member, key }),
             None => (self.slot_with_room(member)?, Change::RemoveScore { member }),
         };
-        self.change(slot, |zset, hasher| zset.put(lookup, member, key, hasher));
+        self.editor
+            .keyspace
+            .edit(slot, |zset: &mut ZSet, hasher| zset.put(lookup, member, key, hasher));
         self.record(slot, Change::SetScore { member, key }, Some(inverse))
     }
 
@@ -132,7 +129,7 @@ impl Edit<'_, '_, ZSet> {
     pub fn remove(&mut self, member: &[u8]) -> Result<bool> {
         let lookup = self.get().look_up(member, None);
         let Some((slot, key)) = self.slot.zip(lookup.key()) else { return Ok(false) };
-        self.change(slot, |zset, _| zset.remove(lookup));
+        self.editor.keyspace.edit(slot, |zset: &mut ZSet, _| zset.remove(lookup));
         self.record(slot, Change::RemoveScore { member }, Some(Change::SetScore { member, key }))?;
         Ok(true)
     }
@@ -147,7 +144,7 @@ impl Edit<'_, '_, ZSet> {
         let inverses = removed.map(|(member, key)| Change::SetScore { member, key });
         self.editor.journal.on_undo_apply(slot, inverses);
         let change = Change::RemoveRanks { start: ranks.start as u32, count: ranks.len() as u32 };
-        self.change(slot, |zset, _| zset.remove_ranks(ranks));
+        self.editor.keyspace.edit(slot, |zset: &mut ZSet, _| zset.remove_ranks(ranks));
         self.record(slot, change, None)
     }
 }
@@ -156,7 +153,8 @@ impl Edit<'_, '_, Set> {
     /// Returns whether the member is new.
     pub fn insert(&mut self, member: &[u8]) -> Result<bool> {
         let slot = self.slot_with_room(member)?;
-        let is_new = self.change(slot, |set, hasher| set.insert(member, hasher));
+        let is_new =
+            self.editor.keyspace.edit(slot, |set: &mut Set, hasher| set.insert(member, hasher));
         if is_new {
             self.record(slot, Change::AddMember { member }, Some(Change::RemoveMember { member }))?;
         }
@@ -166,7 +164,7 @@ impl Edit<'_, '_, Set> {
     /// Returns whether the member was there.
     pub fn remove(&mut self, member: &[u8]) -> Result<bool> {
         let Some(slot) = self.slot else { return Ok(false) };
-        let was_there = self.change(slot, |set, _| set.remove(member));
+        let was_there = self.editor.keyspace.edit(slot, |set: &mut Set, _| set.remove(member));
         if was_there {
             self.record(slot, Change::RemoveMember { member }, Some(Change::AddMember { member }))?;
         }
@@ -189,7 +187,9 @@ impl Edit<'_, '_, Map> {
                 old.map_or(Change::RemoveField { name }, |value| Change::SetField { name, value });
             self.editor.journal.on_undo_apply(slot, [inverse]);
         }
-        self.change(slot, |map, hasher| map.put(lookup, name, value, hasher));
+        self.editor
+            .keyspace
+            .edit(slot, |map: &mut Map, hasher| map.put(lookup, name, value, hasher));
         self.record(slot, Change::SetField { name, value }, None).map(|()| is_new)
     }
 
@@ -204,11 +204,12 @@ impl Edit<'_, '_, Map> {
             }
             self.editor.journal.on_undo_apply(slot, [Change::SetField { name, value }]);
         }
-        self.change(slot, |map, _| map.remove(lookup));
+        self.editor.keyspace.edit(slot, |map: &mut Map, _| map.remove(lookup));
         self.record(slot, Change::RemoveField { name }, None).map(|()| true)
     }
 
-    /// Keeps a hash that is about to outgrow its packed form, since an inverse change would not restore its order.
+    /// Keeps a hash that is about to outgrow its packed form, since an inverse change would not
+    /// restore its order.
     fn save_whole(&mut self, slot: Slot) {
         if !std::mem::replace(&mut self.is_saved_whole, true) {
             let old = self.editor.keyspace.entry(slot).value.clone();
